@@ -1,0 +1,156 @@
+"""The verbs that addonctl uses. Every write names the exact object that it may touch."""
+
+from collections.abc import AsyncIterator, Callable
+from typing import Any
+from urllib.parse import quote
+
+from addonctl.kube.discovery import discover
+from addonctl.kube.errors import ApiError
+from addonctl.kube.http import Http
+from addonctl.kube.kubeconfig import Access
+from addonctl.kube.transport import Transport
+from addonctl.model.apis import Apis, Resource
+from addonctl.model.errors import ClusterError
+from addonctl.model.objects import GroupKind, Obj, Ref, version_of
+from addonctl.model.yamlio import to_json
+
+_PAGE = 500
+# No object ever has this resourceVersion, so an apply that carries it can create and cannot overwrite.
+CREATE_ONLY = {"resourceVersion": "1"}
+
+
+def accept_metadata(shape: str = "PartialObjectMetadata") -> dict[str, str]:
+    return {"Accept": f"application/json;as={shape};g=meta.k8s.io;v=v1,application/json"}
+
+
+def url(resource: Resource, namespace: str = "", name: str = "", version: str | None = None) -> str:
+    parts = ["apis" if resource.group else "api", resource.api_version(version)]
+    if namespace and resource.namespaced:
+        parts += ["namespaces", quote(namespace, safe="")]
+    return "/" + "/".join([*parts, resource.plural, quote(name, safe="")]).rstrip("/")
+
+
+def _exactly(live: Obj) -> dict[str, str]:
+    return {key: live["metadata"][key] for key in ("uid", "resourceVersion")}
+
+
+class Client:
+    def __init__(
+        self, access: Access, timeout: float = 30, count: Callable[[str, str], None] = lambda *_: None
+    ) -> None:
+        self.access = access
+        self.http = Http(Transport(access), timeout, count)
+        self.apis = Apis()
+
+    async def aclose(self) -> None:
+        await self.http.transport.close()
+
+    async def discover(self) -> Apis:
+        found = await discover(self.http)
+        if found != self.apis:
+            self.apis = found
+        return self.apis
+
+    def resource(self, group_kind: GroupKind) -> Resource:
+        if resource := self.apis.find(group_kind):
+            return resource
+        raise ClusterError(f"the cluster does not serve {'.'.join(filter(None, reversed(group_kind)))}.")
+
+    def _url(self, ref: Ref, version: str | None = None) -> str:
+        return url(self.resource(ref.group_kind), ref.namespace, ref.name, version)
+
+    async def get(self, ref: Ref, version: str | None = None, *, metadata_only: bool = False) -> Obj | None:
+        """The object, or None if it is known to be absent. Unreadable raises."""
+        resource = self.apis.find(ref.group_kind)
+        if resource is None:
+            return None
+        path = self._url(ref, version if version in resource.versions else None)
+        try:
+            headers = accept_metadata() if metadata_only else None
+            return await self.http.request("GET", path, f"reading {ref}", headers=headers)
+        except ApiError as error:
+            if error.status != 404:
+                raise
+            # A 404 that does not name the object is about the version, which may have just gone.
+            if ref.name not in error.said and (await self.discover()).find(ref.group_kind) not in (
+                None,
+                resource,
+            ):
+                return await self.get(ref, version, metadata_only=metadata_only)
+            return None
+
+    async def pages(
+        self,
+        resource: Resource,
+        namespace: str = "",
+        *,
+        version: str | None = None,
+        selector: str = "",
+        metadata_only: bool = False,
+        size: int = _PAGE,
+    ) -> AsyncIterator[Obj]:
+        """A list, page by page. If its token expires it starts again, so an item may come twice."""
+        first = {"limit": str(size)} | ({"labelSelector": selector} if selector else {})
+        headers = accept_metadata("PartialObjectMetadataList") if metadata_only else None
+        path, query, restarts = url(resource, namespace, version=version), first, 0
+        while True:
+            try:
+                page = await self.http.request(
+                    "GET", path, f"listing {resource.plural}", query=query, headers=headers
+                )
+            except ApiError as error:
+                if error.status != 410 or restarts == 3:
+                    raise
+                query, restarts = first, restarts + 1
+                continue
+            page["items"] = page.get("items") or []
+            yield page
+            if not page["metadata"].get("continue"):
+                return
+            query = first | {"continue": page["metadata"]["continue"]}
+
+    async def list(self, resource: Resource, namespace: str = "", **options: Any) -> dict[Ref, Obj]:
+        return {
+            Ref.of(item, resource.group_kind): item
+            async for page in self.pages(resource, namespace, **options)
+            for item in page["items"]
+        }
+
+    async def apply(self, body: Obj, live: Obj | None, manager: str) -> Obj:
+        """Server-side apply: onto exactly `live`, or create-only when that is None."""
+        ref = Ref.of(body)
+        guarded = body | {"metadata": body["metadata"] | (_exactly(live) if live else CREATE_ONLY)}
+        return await self.http.request(
+            "PATCH",
+            self._url(ref, version_of(body)),
+            f"{'updating' if live else 'creating'} {ref}",
+            query={"fieldManager": manager, "force": "true"},
+            headers={"Content-Type": "application/apply-patch+yaml; charset=utf-8"},
+            body=to_json(guarded),
+        )
+
+    async def create(self, body: Obj, *, dry_run: bool = False) -> Obj:
+        ref = Ref.of(body)
+        path = url(self.resource(ref.group_kind), ref.namespace, version=version_of(body))
+        query = {"dryRun": "All"} if dry_run else None
+        return await self.http.request("POST", path, f"creating {ref}", query=query, body=body)
+
+    async def patch(self, ref: Ref, live: Obj, changes: Obj, subresource: str = "") -> Obj:
+        """A merge patch onto exactly `live`."""
+        body = changes | {"metadata": changes.get("metadata", {}) | _exactly(live)}
+        return await self.http.request(
+            "PATCH",
+            f"{self._url(ref)}/{subresource}".rstrip("/"),
+            f"updating {ref}",
+            headers={"Content-Type": "application/merge-patch+json"},
+            body=body,
+        )
+
+    async def delete(self, ref: Ref, live: Obj, propagation: str = "Background") -> None:
+        """The one delete call. It removes exactly `live`, or nothing."""
+        options = {"propagationPolicy": propagation, "preconditions": _exactly(live)}
+        try:
+            await self.http.request("DELETE", self._url(ref), f"deleting {ref}", body=options)
+        except ApiError as error:
+            if error.status != 404:
+                raise

@@ -1,0 +1,127 @@
+"""Requests with a timeout, a bound on concurrency, and retries for what a retry can cure.
+
+Every write that addonctl sends carries a precondition, so repeating one whose reply was lost is safe:
+the repeat conflicts, and the pass looks again.
+"""
+
+import asyncio
+import json
+import logging
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from typing import TYPE_CHECKING, Any
+
+import tenacity
+
+from addonctl.kube.errors import ApiError, Unreachable
+from addonctl.kube.transport import Transport
+from addonctl.model.objects import Obj
+
+if TYPE_CHECKING:
+    import aiohttp
+
+log = logging.getLogger(__name__)
+
+CONCURRENCY = 16
+_ATTEMPTS = 5
+_LONGEST_PAUSE = 10
+_BACKOFF = tenacity.wait_random_exponential(multiplier=0.2, min=0.05, max=2)
+
+
+def _transient(error: BaseException) -> bool:
+    return isinstance(error, ApiError | Unreachable) and error.transient
+
+
+def _pause(state: tenacity.RetryCallState) -> float:
+    error = state.outcome.exception() if state.outcome else None
+    asked = error.retry_after if isinstance(error, ApiError) else 0
+    return min(asked, _LONGEST_PAUSE) + _BACKOFF(state)
+
+
+class Http:
+    def __init__(self, transport: Transport, timeout: float, count: Callable[[str, str], None]) -> None:
+        self.transport = transport
+        self.timeout = timeout
+        self._count = count
+        self._slots = asyncio.Semaphore(CONCURRENCY)
+
+    async def request(
+        self,
+        method: str,
+        path: str,
+        subject: str,
+        *,
+        query: dict[str, str] | None = None,
+        headers: dict[str, str] | None = None,
+        body: Any = None,
+    ) -> Obj:
+        """`subject` starts any error's message: "creating Service/velero/velero"."""
+
+        async def attempt() -> bytes:
+            async with self._slots, self.open(method, path, subject, query, headers, body) as response:
+                return await response.read()
+
+        retrying = tenacity.AsyncRetrying(
+            retry=tenacity.retry_if_exception(_transient),
+            wait=_pause,
+            stop=tenacity.stop_after_attempt(_ATTEMPTS) | tenacity.stop_after_delay(self.timeout),
+            reraise=True,
+        )
+        try:
+            answer = json.loads(await retrying(attempt))
+        except ValueError:
+            answer = None
+        if not isinstance(answer, dict):
+            raise self._unreachable("its answer is not Kubernetes' JSON", transient=False)
+        return answer
+
+    @asynccontextmanager
+    async def open(
+        self,
+        method: str,
+        path: str,
+        subject: str,
+        query: dict[str, str] | None,
+        headers: dict[str, str] | None,
+        body: Any = None,
+        seconds: float | None = None,
+    ) -> AsyncIterator["aiohttp.ClientResponse"]:
+        """One successful response, unread. Failures while reading it are translated too."""
+        seconds = seconds or self.timeout
+        try:
+            for last in (not self.transport.renewable, True):
+                sent = {"Accept": "application/json", **(headers or {})}
+                async with await self.transport.send(
+                    method, path, query or {}, sent, body, seconds
+                ) as response:
+                    log.debug("%s %s: %d", method, path, response.status)
+                    self._count(method, str(response.status))
+                    if response.status < 300:
+                        yield response
+                        return
+                    if last or response.status != 401:
+                        wait = response.headers.get("Retry-After", "")
+                        pause = float(wait) if wait.isdecimal() else 0
+                        raise ApiError(response.status, await response.read(), subject, pause)
+                await self.transport.authenticate()
+        except Exception as error:
+            import aiohttp
+
+            if not isinstance(error, aiohttp.ClientError | OSError):
+                raise
+            self._count(method, "<error>")
+            if isinstance(error, TimeoutError):
+                raise self._unreachable(f"no answer within {seconds:g}s") from None
+            final = isinstance(error, aiohttp.ClientSSLError | aiohttp.InvalidURL)
+            cause = error.os_error if isinstance(error, aiohttp.ClientConnectorError) and not final else error
+            refused = isinstance(cause, ConnectionRefusedError)
+            raise self._unreachable(
+                "connection refused" if refused else str(cause), transient=not final
+            ) from None
+
+    def _unreachable(self, cause: str, *, transient: bool = True) -> Unreachable:
+        return Unreachable(
+            f"cannot reach the cluster at {self.transport.access.server}: {cause}. "
+            "Check that it is up, and that --kubeconfig and --context name the right one.",
+            transient=transient,
+        )

@@ -1,0 +1,110 @@
+"""Finding one cluster and one user by kubectl's rules.
+
+kubernetes-asyncio's own merge takes the last current-context where kubectl takes the first, and may
+rewrite the user's file, so it only ever sees the one context that is chosen here.
+"""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from addonctl.model import files, yamlio
+from addonctl.model.errors import ClusterError, InvalidInput
+from addonctl.model.objects import Obj
+
+Kubeconfig = str | os.PathLike[str] | Mapping[str, Any] | None
+
+_SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
+_PATH_KEYS = ("certificate-authority", "client-certificate", "client-key", "tokenFile")
+
+
+@dataclass(frozen=True, slots=True)
+class Access:
+    """The `cluster` and `user` sections of one context, with absolute paths."""
+
+    cluster: Obj = field(repr=False)
+    user: Obj = field(repr=False)
+
+    @property
+    def server(self) -> str:
+        return str(self.cluster["server"]).rstrip("/")
+
+    def as_kubeconfig(self) -> Obj:
+        return {
+            "apiVersion": "v1",
+            "kind": "Config",
+            "clusters": [{"name": "target", "cluster": self.cluster}],
+            "users": [{"name": "target", "user": self.user}],
+            "contexts": [{"name": "target", "context": {"cluster": "target", "user": "target"}}],
+            "current-context": "target",
+        }
+
+
+def resolve(kubeconfig: Kubeconfig, context: str | None) -> Access:
+    if isinstance(kubeconfig, Mapping):
+        return _choose([(dict(kubeconfig), Path.cwd())], context)
+    if kubeconfig is not None:
+        paths = [Path(kubeconfig).expanduser()]
+    else:
+        listed = os.environ.get("KUBECONFIG") or "~/.kube/config"
+        paths = [Path(each).expanduser() for each in listed.split(os.pathsep) if each]
+        paths = [path for path in paths if path.exists()]
+    if paths:
+        return _choose(
+            [(parse(files.read(path), str(path)), path.absolute().parent) for path in paths], context
+        )
+    if "KUBERNETES_SERVICE_HOST" in os.environ and (_SERVICE_ACCOUNT / "token").exists():
+        return _in_cluster()
+    raise ClusterError(
+        'there is no kubeconfig. Give --kubeconfig or set KUBECONFIG, or start a cluster with "addonctl sandbox".'
+    )
+
+
+def parse(data: bytes, origin: str) -> Obj:
+    documents = yamlio.parse(data, origin)
+    if documents and not isinstance(documents[0].value, dict):
+        raise InvalidInput(f"{origin} is not a kubeconfig.")
+    return documents[0].value if documents else {}
+
+
+def _in_cluster() -> Access:
+    host, port = os.environ["KUBERNETES_SERVICE_HOST"], os.environ.get("KUBERNETES_SERVICE_PORT", "443")
+    server = f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}"
+    return Access(
+        {"server": server, "certificate-authority": str(_SERVICE_ACCOUNT / "ca.crt")},
+        {"tokenFile": str(_SERVICE_ACCOUNT / "token")},
+    )
+
+
+def _choose(configs: list[tuple[Obj, Path]], context: str | None) -> Access:
+    """The first file that sets a name wins."""
+
+    def section(kind: str, name: object) -> Obj:
+        for config, folder in configs:
+            for item in config.get(f"{kind}s") or []:
+                if item["name"] == name:
+                    return _absolute(item.get(kind) or {}, folder)
+        raise InvalidInput(f'the kubeconfig has no {kind} "{name}". See "kubectl config get-contexts".')
+
+    name = context or next((c["current-context"] for c, _ in configs if c.get("current-context")), None)
+    if name is None:
+        raise InvalidInput("the kubeconfig has no current context. Give --context.")
+    try:
+        chosen = section("context", name)
+        user = section("user", chosen["user"]) if chosen.get("user") else {}
+        cluster = section("cluster", chosen["cluster"])
+        if not cluster["server"].startswith(("https://", "http://")):
+            cluster["server"] = f"https://{cluster['server']}"
+    except (KeyError, TypeError, AttributeError):
+        raise InvalidInput(f'the kubeconfig is malformed around its context "{name}".') from None
+    return Access(cluster, user)
+
+
+def _absolute(section: Obj, folder: Path) -> Obj:
+    result = {key: value for key, value in section.items() if value not in (None, "")}
+    result |= {key: str(folder / result[key]) for key in _PATH_KEYS if key in result}
+    if "exec" in result and os.sep in result["exec"]["command"]:
+        result["exec"] = result["exec"] | {"command": str(folder / result["exec"]["command"])}
+    return result

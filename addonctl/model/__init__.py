@@ -1,0 +1,1 @@
+"""Pure data: documents, YAML, identity, inventory, results and errors."""

@@ -1,0 +1,145 @@
+"""The `Addon` document. These models are the single source of its schema and its reference page."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, PrivateAttr, StrictInt, model_validator
+
+from addonctl.model.objects import API_SERVICE, WEBHOOKS, Obj, Ref
+from addonctl.model.objects import labels as labels_of
+from addonctl.model.schema import (
+    Expression,
+    LabelKey,
+    LabelValue,
+    Metadata,
+    Model,
+    Name,
+    Subdomain,
+    Text,
+    matching,
+)
+from addonctl.model.source import Patch, Source, ValuesFrom
+from addonctl.model.state import State
+
+HookEvent = Literal["pre-install", "post-install", "pre-upgrade", "post-upgrade"]
+
+
+class Selector(Model):
+    """Objects of one kind. A key that is left out matches everything."""
+
+    kind: Text
+    """The kind."""
+    group: str | None = None
+    """The API group; `""` is the core group."""
+    namespace: Name | None = None
+    """The namespace."""
+    name: Text | None = None
+    """The exact name."""
+    labels: dict[LabelKey, LabelValue] = Field(default_factory=dict)
+    """Labels that the object must carry."""
+
+    def matches(self, ref: Ref, obj: Obj) -> bool:
+        return (
+            self.kind == ref.kind
+            and self.group in (None, ref.group)
+            and self.namespace in (None, ref.namespace)
+            and self.name in (None, ref.name)
+            and self.labels.items() <= labels_of(obj).items()
+        )
+
+
+class IgnoreFields(Selector):
+    """Fields that are set when the object is created and left to others from then on."""
+
+    paths: list[Annotated[str, matching(r"^(/[^/]+)+$", "a JSON pointer, such as /data/Corefile")]]
+    """JSON pointers. `~1` is a slash inside a key, and `*` is every item of a list."""
+
+
+class HealthCheck(Model):
+    """CEL over `self`, the live object, for one kind. `metadata`, `spec` and `status` are short for its parts."""
+
+    kind: Text
+    """The kind to check."""
+    group: str | None = None
+    """The API group. Default: any."""
+    ready: Expression
+    """True once the object is ready. Reading a field that is not there yet counts as false."""
+    failed: Expression | None = None
+    """True when waiting is of no use."""
+
+
+class AddonSpec(Model):
+    """What to install, and how."""
+
+    state: Annotated[State | None, BeforeValidator(State.from_toggle)] = None
+    """`enabled`, `disabled` or `unmanaged`, in any case; `true` and `false` also serve. Absent: unmanaged."""
+    namespace: Name | None = None
+    """For objects that name none; created if absent. Default: the addon's name."""
+    source: Source | None = None
+    """Where the objects come from. Only an enabled addon needs one."""
+    values: dict[str, Any] = Field(default_factory=dict, repr=False)
+    """Values for a Helm chart."""
+    values_from: list[ValuesFrom] = Field(default_factory=list)
+    """Values for a Helm chart, from Secrets and ConfigMaps."""
+    patches: list[Patch] = Field(default_factory=list)
+    """Patches for the rendered objects of any source."""
+    depends_on: list[Name] = Field(default_factory=list)
+    """Addons that must be ready before this one is installed or upgraded, and are removed after it."""
+    crds: Literal["manage", "external"] = "manage"
+    """With `external`, no CRD is created, updated or deleted."""
+    cleanup: Literal["keep", "deleteUnused"] = "keep"
+    """With `deleteUnused`, disabling also deletes each CRD that addonctl created and that has no resources."""
+    hooks: list[HookEvent] = Field(default_factory=list)
+    """The chart's hook events to run. All others are skipped and reported."""
+    conflicts_with: list[Selector] = Field(default_factory=list)
+    """Signs of another installation. A match that is not ours blocks the install."""
+    ignore_fields: list[IgnoreFields] = Field(default_factory=list)
+    """Fields to leave to others."""
+    recreate: list[Selector] = Field(default_factory=list)
+    """Objects to delete and create again when the server rejects their update. Never one that is kept."""
+    also_remove: list[Selector] = Field(default_factory=list)
+    """Webhook configurations and APIServices, made at run time, to delete with the Service they point at."""
+    allow_crd_data_loss: list[Subdomain] = Field(default_factory=list)
+    """CRDs whose update may erase values that stored resources hold."""
+    max_prune_percent: StrictInt = Field(default=50, ge=0, le=100)
+    """A prune of five or more objects that is over this share of the addon blocks."""
+    health_checks: list[HealthCheck] = Field(default_factory=list)
+    """Checks that an object must pass beside kstatus' rules."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.state is State.ENABLED and not self.source:
+            raise ValueError("an enabled addon needs a source")
+        if (self.values or self.values_from) and self.source and not self.source.helm:
+            raise ValueError("values and valuesFrom are for a helm source; use patches for the others")
+        removable = [kind for _, kind in (*WEBHOOKS, API_SERVICE)]
+        if any(selector.kind not in removable for selector in self.also_remove):
+            raise ValueError(f"alsoRemove takes only the kinds {', '.join(removable)}")
+        return self
+
+
+class Addon(Model):
+    """One addon: a source, and the state that it should be in."""
+
+    api_version: Literal["addonctl.dev/v1alpha1"]
+    """The document's version."""
+    kind: Literal["Addon"]
+    """The document's kind."""
+    metadata: Metadata
+    """The addon's name."""
+    spec: AddonSpec = Field(default_factory=AddonSpec)
+    """What to install, and how."""
+
+    # Where relative paths start.
+    _base: Path = PrivateAttr(default_factory=Path)
+
+    @property
+    def name(self) -> str:
+        return self.metadata.name
+
+    @property
+    def namespace(self) -> str:
+        return self.spec.namespace or self.name
+
+    def _resolve(self, path: str) -> Path:
+        return (self._base / Path(path).expanduser()).absolute()

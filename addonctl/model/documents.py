@@ -1,0 +1,135 @@
+"""Reading documents, with errors that name the file, the place and the nearest known key."""
+
+import difflib
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any, TypeVar, get_args
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from addonctl.model import files, yamlio
+from addonctl.model.addon import Addon
+from addonctl.model.errors import InvalidInput
+from addonctl.model.objects import dig
+from addonctl.model.schema import API_VERSION, PATTERN_HINTS
+from addonctl.model.yamlio import Document
+
+M = TypeVar("M", bound=BaseModel)
+_MOST_ERRORS = 10
+
+
+def load(*paths: str | os.PathLike[str]) -> list[Addon]:
+    """The `Addon` documents in these files and folders. Raises `InvalidInput` if any is wrong."""
+    return unique(addon for path in paths for addon in read(Path(path)))
+
+
+def read(path: Path) -> list[Addon]:
+    found = [
+        addon
+        for file in files.manifests_at(path)
+        for addon in parse(files.read(file), str(file), file.parent)
+    ]
+    if not found:
+        raise InvalidInput(f"{path} holds no Addon document.")
+    return found
+
+
+def parse(data: bytes, origin: str, base: Path) -> list[Addon]:
+    documents = yamlio.parse(data, origin, with_lines=True)
+    return [addon_from(item, base) for document in documents for item in _items(document)]
+
+
+def addon_from(document: Document, base: Path) -> Addon:
+    if dig(document.value, "kind") != "Addon":
+        raise InvalidInput(
+            f"{_place(document, ())}: not an Addon. A document starts with "
+            f'"apiVersion: {API_VERSION}" and "kind: Addon"; other objects go under spec.source.'
+        )
+    addon = validate(Addon, document)
+    addon._base = base.absolute()
+    return addon
+
+
+def coerce(addons: Iterable[Addon | Mapping[str, Any]]) -> list[Addon]:
+    """What a library caller passes: loaded addons, or documents as dicts."""
+    return unique(
+        each if isinstance(each, Addon) else addon_from(Document(each, f"addons[{index}]", 0), Path())
+        for index, each in enumerate(addons)
+    )
+
+
+def unique(addons: Iterable[Addon]) -> list[Addon]:
+    by_name: dict[str, Addon] = {}
+    for addon in addons:
+        if addon.name in by_name:
+            raise InvalidInput(f'two Addon documents are named "{addon.name}". Remove or rename one.')
+        by_name[addon.name] = addon
+    return list(by_name.values())
+
+
+def validate(model: type[M], document: Document) -> M:
+    try:
+        return model.model_validate({key: value for key, value in document.value.items() if key != "status"})
+    except ValidationError as invalid:
+        lines = [_explain(model, document, error) for error in invalid.errors()[:_MOST_ERRORS]]
+        raise InvalidInput("\n".join(lines)) from None
+
+
+def _items(document: Document) -> Iterator[Document]:
+    for key, line in document.duplicates:
+        raise InvalidInput(f'{document.origin}:{line}: the key "{key}" is given twice. Remove one.')
+    items = dig(document.value, "items")
+    if dig(document.value, "kind") not in ("List", "AddonList") or not isinstance(items, list):
+        yield document
+        return
+    for index, item in enumerate(items):
+        lines = {path[2:]: line for path, line in document.lines.items() if path[:2] == ("items", index)}
+        yield Document(item, document.origin, lines.get((), document.line), lines=lines)
+
+
+def _place(document: Document, path: tuple[str | int, ...]) -> str:
+    while path and path not in document.lines:
+        path = path[:-1]
+    line = document.lines.get(path, document.line)
+    return f"{document.origin}:{line}" if line else document.origin
+
+
+def _explain(model: type[BaseModel], document: Document, error: ErrorDetails) -> str:
+    path = error["loc"]
+    match error["type"]:
+        case "extra_forbidden":
+            known = _keys_at(model, path[:-1])
+            nearest = difflib.get_close_matches(str(path[-1]), known, n=1)
+            hint = f'Did you mean "{nearest[0]}"?' if nearest else f"Known keys: {', '.join(known)}."
+            problem = f"unknown key. {hint}"
+        case "missing":
+            problem = "this key is required."
+        case "string_type" if isinstance(error["input"], bool | int | float):
+            problem = "must be text. Put the value in quotes."
+        case "string_pattern_mismatch":
+            problem = f"must be {PATTERN_HINTS[error['ctx']['pattern']]}."
+        case "model_type" | "dict_type":
+            problem = "must be a mapping of keys to values."
+        case _:
+            problem = error["msg"].removeprefix("Value error, ").replace("Input should", "must", 1)
+            problem = problem.rstrip(".") + "."
+    dotted = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path).lstrip(".")
+    return f"{_place(document, path)}: {dotted}: {problem}"
+
+
+def _keys_at(model: type[BaseModel], path: tuple[str | int, ...]) -> list[str]:
+    for part in path:
+        for field in model.model_fields.values():
+            if field.alias == part:
+                model = next(models_in(field.annotation), model)
+                break
+    return [field.alias or name for name, field in model.model_fields.items()]
+
+
+def models_in(annotation: Any) -> Iterator[type[BaseModel]]:
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        yield annotation
+    for argument in get_args(annotation):
+        yield from models_in(argument)

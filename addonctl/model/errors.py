@@ -1,0 +1,17 @@
+"""The errors that reach a user. Each message names a cause and, where there is one, the next step."""
+
+
+class AddonctlError(Exception):
+    """The base of every error that addonctl raises on purpose."""
+
+
+class InvalidInput(AddonctlError, ValueError):
+    """A document, state or option is wrong. Nothing was changed."""
+
+
+class SourceError(AddonctlError):
+    """An addon's source or values could not be read or rendered."""
+
+
+class ClusterError(AddonctlError):
+    """The cluster could not be reached, or refused a request."""

@@ -1,0 +1,44 @@
+"""CEL expressions over plain data."""
+
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any
+
+from addonctl.model.errors import InvalidInput
+
+
+class EvaluationError(InvalidInput):
+    """The expression is valid, but has no value for this data."""
+
+
+@lru_cache(maxsize=1024)
+def compiled(expression: str, variables: tuple[str, ...]) -> Any:
+    # Imported on first use: most runs have no expression, and the library is large.
+    from cel_expr_python import cel
+    from cel_expr_python.ext import ext_optional, ext_strings
+
+    environment = cel.NewEnv(
+        variables=dict.fromkeys(variables, cel.Type.DYN),
+        extensions=[ext_strings.ExtStrings(), ext_optional.ExtOptional()],
+    )
+    try:
+        return environment.compile(expression)
+    except RuntimeError as error:
+        # The checker refuses `a ? b : null`, which is how a toggle says "unmanaged".
+        if "no matching overload for '_?_:_'" in str(error) and "undeclared" not in str(error):
+            return environment.compile(expression, disable_check=True)
+        cause = str(error).splitlines()[0].split("<input>:")[-1]
+        raise InvalidInput(f'the CEL expression "{expression}" is invalid: {cause}') from None
+
+
+def evaluate(expression: str, data: Mapping[str, Any]) -> Any:
+    from cel_expr_python import cel
+
+    program = compiled(expression, tuple(data))
+    try:
+        result = program.eval(data=dict(data))
+    except RuntimeError as error:
+        raise EvaluationError(f'the CEL expression "{expression}" failed: {error}') from None
+    if result.type() == cel.Type.ERROR:
+        raise EvaluationError(f'the CEL expression "{expression}" failed: {result.value()}')
+    return result.plain_value()

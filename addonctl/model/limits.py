@@ -1,0 +1,14 @@
+"""Limits on input, set well above real charts. The manual's limits table states each one."""
+
+MIB = 1024 * 1024
+
+FILE_BYTES = 32 * MIB
+SOURCE_BYTES = 64 * MIB
+NESTING = 100
+YAML_NODES = 2_000_000
+ALIAS_BYTES = 16 * MIB
+OBJECTS = 10_000
+RENDER_SECONDS = 120
+EXPRESSION_CHARS = 4096
+# A Secret holds 1 MiB. The margin is for what later passes add to each entry.
+INVENTORY_BYTES = 900 * 1024

@@ -1,0 +1,37 @@
+"""The labels and annotations that addonctl reads and writes. They are stored, so they never change."""
+
+from dataclasses import dataclass
+
+ADDON_LABEL = "addonctl.dev/addon"
+OWNER_LABEL = "addonctl.dev/owner"
+INVENTORY_LABEL = "addonctl.dev/inventory"
+TOKEN_ANNOTATION = "addonctl.dev/token"
+
+HELM_PREFIX = "meta.helm.sh/"
+HELM_RELEASE = "meta.helm.sh/release-name"
+HELM_NAMESPACE = "meta.helm.sh/release-namespace"
+HELM_KEEP = "helm.sh/resource-policy"
+
+# What stops Helm, Argo CD and Flux from deleting a CRD, should one of them meet it later.
+KEEP_ANNOTATIONS = {
+    HELM_KEEP: "keep",
+    "argocd.argoproj.io/sync-options": "Prune=false,Delete=false",
+    "kustomize.toolkit.fluxcd.io/prune": "disabled",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Marks:
+    """How one addon of one installation signs its objects."""
+
+    addon: str
+    owner: str
+
+    @property
+    def labels(self) -> dict[str, str]:
+        return {ADDON_LABEL: self.addon, OWNER_LABEL: self.owner}
+
+    @property
+    def manager(self) -> str:
+        """The field manager. Addons of one installation share it, so a hand-over moves the fields too."""
+        return f"addonctl-{self.owner}"

@@ -1,0 +1,46 @@
+"""Keeping secret values out of text that others wrote: errors from Helm and the API server, and diffs."""
+
+import base64
+import json
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+HIDDEN = "(redacted)"
+# Shorter text turns up by chance in every message.
+_SHORTEST = 4
+
+
+def strings_in(value: Any) -> Iterator[str]:
+    """Every text and number among the values of nested data."""
+    if isinstance(value, dict | list):
+        for child in value.values() if isinstance(value, dict) else value:
+            yield from strings_in(child)
+    elif value is not None and not isinstance(value, bool):
+        yield str(value)
+
+
+class Redactor:
+    """Knows each secret as it is, line by line, in base64 and with JSON's escapes."""
+
+    def __init__(self, secrets: Iterable[str] = ()) -> None:
+        self.secrets = frozenset(secret for secret in secrets if secret)
+        forms: set[str] = set()
+        for secret in self.secrets:
+            for part in (secret, *map(str.strip, secret.splitlines())):
+                if len(part) >= _SHORTEST:
+                    encoded = base64.b64encode(part.encode(errors="replace")).decode()
+                    forms |= {part, encoded, json.dumps(part, ensure_ascii=False)[1:-1]}
+        self._forms = sorted(forms, key=len, reverse=True)
+
+    def __repr__(self) -> str:
+        return "Redactor()"
+
+    def scrub(self, text: str) -> str:
+        for form in self._forms:
+            text = text.replace(form, "\0")
+        return text.replace("\0", HIDDEN)
+
+    def finds(self, value: Any) -> bool:
+        return bool(self.secrets) and any(
+            text in self.secrets or any(form in text for form in self._forms) for text in strings_in(value)
+        )

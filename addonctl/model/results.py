@@ -1,0 +1,170 @@
+"""What a pass did or would do. These types and their JSON are public."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any
+
+from addonctl.model.objects import Ref
+from addonctl.model.state import State
+
+
+class Phase(StrEnum):
+    READY = "ready"
+    PROGRESSING = "progressing"
+    BLOCKED = "blocked"
+    FAILED = "failed"
+    REMOVED = "removed"
+    UNMANAGED = "unmanaged"
+
+
+class Action(StrEnum):
+    CREATE = "create"
+    UPDATE = "update"
+    ADOPT = "adopt"
+    UNCHANGED = "unchanged"
+    DELETE = "delete"
+    KEEP = "keep"
+    SKIP = "skip"
+
+
+WRITES = frozenset({Action.CREATE, Action.UPDATE, Action.ADOPT, Action.DELETE})
+
+
+class Reason(StrEnum):
+    """Why an object is kept, skipped or written again: the same word in the CLI, JSON and metrics."""
+
+    # Skipped.
+    FOREIGN = "foreign"
+    OUTDATED = "outdated"
+    EXTERNAL = "external"
+    HOOK = "hook"
+    FINISHED = "finished"
+    UNPROVEN = "unproven"
+    WAITING = "waiting"
+    REJECTED = "rejected"
+    # Blocking.
+    CONFLICT = "conflict"
+    MISSING_API = "missing-api"
+    MISSING_NAMESPACE = "missing-namespace"
+    STORED_VERSION = "stored-version"
+    DATA_LOSS = "data-loss"
+    PRUNE_LIMIT = "prune-limit"
+    CASCADE = "cascade"
+    NEEDS_SERVICE = "needs-service"
+    # Kept.
+    CRD = "crd"
+    NAMESPACE = "namespace"
+    VOLUME = "volume"
+    ADOPTED = "adopted"
+    GENERATED = "generated"
+    BESIDE_CLAIM = "beside-claim"
+    KEEP_POLICY = "keep-policy"
+    IN_USE = "in-use"
+    HANDOVER = "handover"
+    # Written.
+    DRIFT = "drift"
+    RELEASED = "released"
+
+
+@dataclass(frozen=True, slots=True)
+class FieldChange:
+    """One field of a diff, as JSON text with secrets redacted. None stands for absent."""
+
+    path: str
+    before: str | None
+    after: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class ResourceResult:
+    group: str
+    kind: str
+    namespace: str
+    name: str
+    action: Action
+    reason: Reason | None = None
+    message: str = ""
+    # Whether this object is why the addon is blocked.
+    blocking: bool = False
+    # "created" or "adopted" for an object in the inventory, else empty.
+    origin: str = ""
+    # "ready", "progressing" or "failed" for an object whose health was read, else empty.
+    health: str = ""
+    # Generated fields that keep their live value.
+    frozen: tuple[str, ...] = ()
+    diff: tuple[FieldChange, ...] = ()
+
+    def __str__(self) -> str:
+        return str(ref_of(self))
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "group": self.group,
+            "kind": self.kind,
+            "namespace": self.namespace,
+            "name": self.name,
+            "action": self.action.value,
+            "reason": self.reason.value if self.reason else "",
+            "message": self.message,
+            "blocking": self.blocking,
+            "origin": self.origin,
+            "health": self.health,
+            "frozen": list(self.frozen),
+            "diff": [{"path": each.path, "before": each.before, "after": each.after} for each in self.diff],
+        }
+
+
+def ref_of(resource: ResourceResult) -> Ref:
+    return Ref(resource.group, resource.kind, resource.namespace, resource.name)
+
+
+@dataclass(frozen=True, slots=True)
+class AddonResult:
+    name: str
+    state: State
+    phase: Phase
+    message: str = ""
+    resources: tuple[ResourceResult, ...] = ()
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def changed(self) -> bool:
+        """Whether an object was written or, in a plan, would be."""
+        return any(resource.action in WRITES for resource in self.resources)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "name": self.name,
+            "state": self.state.value,
+            "phase": self.phase.value,
+            "message": self.message,
+            "resources": [resource.to_dict() for resource in self.resources],
+            "warnings": list(self.warnings),
+        }
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    """One `AddonResult` for each addon, in the order given. `result["velero"]` picks one."""
+
+    addons: tuple[AddonResult, ...]
+
+    def __iter__(self) -> Iterator[AddonResult]:
+        return iter(self.addons)
+
+    def __getitem__(self, name: str) -> AddonResult:
+        return {addon.name: addon for addon in self.addons}[name]
+
+    @property
+    def ok(self) -> bool:
+        """Whether no addon failed or is blocked."""
+        return all(addon.phase not in (Phase.FAILED, Phase.BLOCKED) for addon in self.addons)
+
+    @property
+    def changed(self) -> bool:
+        return any(addon.changed for addon in self.addons)
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `-o json` prints."""
+        return {"addons": [addon.to_dict() for addon in self.addons]}

@@ -1,0 +1,168 @@
+"""The part of an `Addon` that says where its objects and values come from."""
+
+from typing import Annotated, Any, Self
+
+from pydantic import Field, StrictBool, model_validator
+
+from addonctl.model.schema import Model, Name, Subdomain, Text, matching
+
+Url = Annotated[
+    str, matching(r"^(https?|oci)://[^\s/@]+(/\S*)?$", "a URL without credentials; those go in secretRef")
+]
+
+
+class SecretRef(Model):
+    """A Secret with any of `username`, `password`, `token` (URLs), `.dockerconfigjson` (OCI) and `ca.crt`."""
+
+    namespace: Name
+    """The Secret's namespace."""
+    name: Subdomain
+    """The Secret's name."""
+
+
+class HelmSource(Model):
+    """A Helm chart. Helm only renders it: there is no Helm release."""
+
+    chart: Text
+    """A folder, a `.tgz`, an `oci://` address, or a chart's name in `repository`."""
+    repository: Url | None = None
+    """The chart repository or OCI registry."""
+    version: Text | None = None
+    """The version of a remote chart. An exact one is downloaded once; a range is resolved on each run."""
+    release_name: Subdomain | None = None
+    """`.Release.Name` in templates. Default: the addon's name."""
+    plain_http: StrictBool | None = None
+    """Reach an OCI registry without TLS. Default: only on loopback, when no CA is given."""
+    secret_ref: SecretRef | None = None
+    """Credentials and a CA. Without it, Helm's own credentials are used."""
+
+    @property
+    def remote(self) -> bool:
+        return self.repository is not None or self.chart.startswith("oci://")
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if "://" in self.chart and (self.repository or not self.remote):
+            raise ValueError("chart must be a path, an oci:// address, or a name beside repository")
+        if "://" in self.chart and "@" in self.chart.split("/")[2]:
+            raise ValueError("chart must not hold credentials; those go in secretRef")
+        if not self.remote and (self.version or self.secret_ref or self.plain_http is not None):
+            raise ValueError("version, secretRef and plainHttp are for a remote chart; add repository")
+        return self
+
+
+class ManifestsSource(Model):
+    """Plain YAML or JSON. Give one of `path`, `url` and `objects`."""
+
+    path: Text | None = None
+    """A file, or a folder whose `.yaml`, `.yml` and `.json` files are read recursively."""
+    url: Url | None = None
+    """An HTTP or HTTPS address. Needs `sha256`."""
+    sha256: Annotated[str, matching(r"^[0-9a-fA-F]{64}$", "64 hexadecimal digits")] | None = None
+    """The checksum of what `url` serves."""
+    objects: list[dict[str, Any]] | None = Field(default=None, repr=False)
+    """The objects themselves."""
+    secret_ref: SecretRef | None = None
+    """Credentials and a CA for `url`."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        self._exactly_one("path", "url", "objects")
+        if (self.url is None) != (self.sha256 is None):
+            raise ValueError("url and sha256 go together")
+        if self.secret_ref and not self.url:
+            raise ValueError("secretRef is for a url")
+        return self
+
+
+class KustomizeSource(Model):
+    """A Kustomize overlay."""
+
+    path: Text
+    """The folder that holds `kustomization.yaml`."""
+
+
+class Source(Model):
+    """Give one of `helm`, `manifests` and `kustomize`. A relative path starts at the document's file."""
+
+    helm: HelmSource | None = None
+    """A Helm chart."""
+    manifests: ManifestsSource | None = None
+    """Plain YAML or JSON."""
+    kustomize: KustomizeSource | None = None
+    """A Kustomize overlay."""
+    secret_ref: SecretRef | None = None
+    """The same as `secretRef` inside `helm` or `manifests`."""
+
+    @property
+    def credentials(self) -> SecretRef | None:
+        inner = self.helm or self.manifests
+        return self.secret_ref or (inner.secret_ref if inner else None)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        self._exactly_one("helm", "manifests", "kustomize")
+        remote = (self.helm and self.helm.remote) or (self.manifests and self.manifests.url)
+        if self.secret_ref and not remote:
+            raise ValueError("secretRef is for a remote source")
+        return self
+
+
+class KeyRef(Model):
+    """One key of a Secret or ConfigMap."""
+
+    namespace: Name
+    """The object's namespace."""
+    name: Subdomain
+    """The object's name."""
+    key: Text = "values.yaml"
+    """The key to read."""
+
+
+ValuePath = Annotated[str, matching(r"^([^.\\]|\\.)+(\.([^.\\]|\\.)+)*$", "keys joined by dots")]
+
+
+class ValuesFrom(Model):
+    """Values from the cluster. Later entries win over earlier ones, and `values` over whole documents."""
+
+    secret: KeyRef | None = None
+    """Read from a Secret."""
+    config_map: KeyRef | None = None
+    """Read from a ConfigMap."""
+    target_path: ValuePath | None = None
+    r"""Set this one value to the key's text, over `values` too. `\.` is a dot inside a key."""
+    optional: StrictBool = False
+    """Go on when the object or key is absent."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        self._exactly_one("secret", "config_map")
+        return self
+
+
+class PatchTarget(Model):
+    """The objects to patch, as Kustomize selects them."""
+
+    group: str | None = None
+    """The API group."""
+    version: str | None = None
+    """The API version."""
+    kind: str | None = None
+    """The kind."""
+    name: str | None = None
+    """A regular expression for the name."""
+    namespace: str | None = None
+    """A regular expression for the namespace."""
+    label_selector: str | None = None
+    """A label selector."""
+    annotation_selector: str | None = None
+    """An annotation selector."""
+
+
+class Patch(Model):
+    """A patch in Kustomize's form. Needs the `kustomize` program."""
+
+    patch: str = Field(repr=False)
+    """A strategic merge patch or a JSON patch, as text."""
+    target: PatchTarget | None = None
+    """Default: the object that a strategic merge patch names."""

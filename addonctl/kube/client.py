@@ -1,6 +1,6 @@
 """The verbs that addonctl uses. Every write names the exact object that it may touch."""
 
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncGenerator, Callable
 from typing import Any
 from urllib.parse import quote
 
@@ -88,7 +88,7 @@ class Client:
         selector: str = "",
         metadata_only: bool = False,
         size: int = _PAGE,
-    ) -> AsyncIterator[Obj]:
+    ) -> AsyncGenerator[Obj, None]:
         """A list, page by page. If its token expires it starts again, so an item may come twice."""
         first = {"limit": str(size)} | ({"labelSelector": selector} if selector else {})
         headers = accept_metadata("PartialObjectMetadataList") if metadata_only else None

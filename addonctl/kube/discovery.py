@@ -39,7 +39,14 @@ async def discover(http: Http) -> Apis:
                     stale.add(name)
                 for each in served.get("resources") or ():
                     if kind := (each.get("responseKind") or {}).get("kind"):
-                        blank = Resource(name, kind, each["resource"], each["scope"] == "Namespaced", ())
+                        blank = Resource(
+                            name,
+                            kind,
+                            each["resource"],
+                            each["scope"] == "Namespaced",
+                            (),
+                            "list" in each["verbs"],
+                        )
                         known = resources.get((name, kind), blank)
                         resources[name, kind] = replace(known, versions=(*known.versions, served["version"]))
     return Apis(str(version.get("gitVersion", "")), resources, frozenset(stale))

@@ -15,6 +15,7 @@ class Resource:
     namespaced: bool
     # Served versions, the preferred one first.
     versions: tuple[str, ...]
+    listable: bool = True
 
     @property
     def group_kind(self) -> GroupKind:
@@ -61,11 +62,14 @@ class Apis:
         added = {resource.group_kind: resource for resource in map(Resource.of_crd, crds)}
         return Apis(self.server_version, {**self.resources, **added}, self.stale)
 
-    def capabilities(self) -> frozenset[str]:
-        """What Helm's `.Capabilities.APIVersions.Has` answers true to."""
-        return frozenset(
+    def answers(self, probes: frozenset[str] | None) -> frozenset[str]:
+        """The probes that Helm's `.Capabilities.APIVersions.Has` answers true to. None asks all."""
+        if probes is not None and not probes:
+            return probes
+        served = frozenset(
             resource.api_version(version) + suffix
             for resource in self.resources.values()
             for version in resource.versions
             for suffix in ("", f"/{resource.kind}")
         )
+        return served if probes is None else served & probes

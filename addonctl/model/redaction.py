@@ -19,6 +19,20 @@ def strings_in(value: Any) -> Iterator[str]:
         yield str(value)
 
 
+def decoded(text: str) -> str:
+    """The text inside a Secret's base64, or nothing if it is not base64."""
+    try:
+        return base64.b64decode(text).decode(errors="replace")
+    except ValueError:
+        return ""
+
+
+def secrets_of(secret: dict[str, Any]) -> Iterator[str]:
+    yield from strings_in(secret.get("stringData"))
+    for text in strings_in(secret.get("data")):
+        yield from (text, decoded(text))
+
+
 class Redactor:
     """Knows each secret as it is, line by line, in base64 and with JSON's escapes."""
 

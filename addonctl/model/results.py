@@ -127,6 +127,8 @@ class AddonResult:
     message: str = ""
     resources: tuple[ResourceResult, ...] = ()
     warnings: tuple[str, ...] = ()
+    # The time ran out while writes remained or, with `wait`, before the addon was healthy.
+    timed_out: bool = False
 
     @property
     def changed(self) -> bool:
@@ -141,6 +143,7 @@ class AddonResult:
             "message": self.message,
             "resources": [resource.to_dict() for resource in self.resources],
             "warnings": list(self.warnings),
+            "timedOut": self.timed_out,
         }
 
 
@@ -158,8 +161,10 @@ class Result:
 
     @property
     def ok(self) -> bool:
-        """Whether no addon failed or is blocked."""
-        return all(addon.phase not in (Phase.FAILED, Phase.BLOCKED) for addon in self.addons)
+        """Whether no addon failed, is blocked or timed out."""
+        return not any(
+            addon.timed_out or addon.phase in (Phase.FAILED, Phase.BLOCKED) for addon in self.addons
+        )
 
     @property
     def changed(self) -> bool:

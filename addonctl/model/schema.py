@@ -1,11 +1,14 @@
 """What the documents' models share."""
 
+import re
+import reprlib
 from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
 from pydantic.alias_generators import to_camel
 
 from addonctl.model import limits
+from addonctl.model.errors import InvalidInput
 
 API_VERSION = "addonctl.dev/v1alpha1"
 
@@ -26,6 +29,14 @@ PATTERN_HINTS = {
 def matching(pattern: str, hint: str) -> StringConstraints:
     PATTERN_HINTS[pattern] = hint
     return StringConstraints(pattern=pattern)
+
+
+def check_name(text: str, what: str) -> str:
+    if not re.fullmatch(NAME_PATTERN, text):
+        raise InvalidInput(
+            f"{what} must be {PATTERN_HINTS[NAME_PATTERN]}, which {reprlib.repr(text)} is not."
+        )
+    return text
 
 
 Name = Annotated[str, StringConstraints(pattern=NAME_PATTERN)]

@@ -1,0 +1,136 @@
+"""The commands that act on one cluster, as clients of the library."""
+
+import sys
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import typer
+
+from addonctl.cli import inputs, terminal
+from addonctl.cli.results import Exit, exit_code, show
+from addonctl.cli.settings import Settings
+from addonctl.engine.cluster import connect, siblings_of
+from addonctl.model.addon import Addon
+from addonctl.model.errors import InvalidInput
+from addonctl.model.results import AddonResult, Phase, Result
+from addonctl.model.state import State
+
+
+def _with_hints(result: Result, addons: Iterable[Addon], states: dict[str, State]) -> Result:
+    stateless = {addon.name for addon in addons if addon.spec.state is None} - states.keys()
+    hint = 'it has no state, so nothing is done. Enable it with "state: enabled" in its spec, or --state {}=enabled.'
+    return Result(
+        tuple(
+            replace(each, message=hint.format(each.name)) if each.name in stateless else each
+            for each in result
+        )
+    )
+
+
+def _all_unmanaged(addons: Sequence[Addon], states: dict[str, State]) -> Result | None:
+    """Then no cluster is needed, nor a kubeconfig."""
+    siblings = siblings_of({addon.name: addon for addon in addons}, states)
+    if any(each.state is not State.UNMANAGED for each in siblings.values()):
+        return None
+    return Result(tuple(AddonResult(name, State.UNMANAGED, Phase.UNMANAGED) for name in siblings))
+
+
+async def plan(
+    settings: Settings,
+    addons: Sequence[Addon],
+    states: dict[str, State],
+    regenerate: list[str],
+    *,
+    force: bool,
+    check: bool,
+    everything: bool,
+    full_diff: bool,
+) -> Exit:
+    result = _all_unmanaged(addons, states)
+    if result is None:
+        async with connect(**settings.connection) as cluster:
+            result = await cluster.plan(addons, states, regenerate=regenerate, force=force)
+    show(
+        _with_hints(result, addons, states),
+        settings.output,
+        preview=True,
+        everything=everything,
+        full_diff=full_diff,
+    )
+    return exit_code(result, check=check)
+
+
+async def apply(
+    settings: Settings,
+    addons: Sequence[Addon],
+    states: dict[str, State],
+    regenerate: list[str],
+    *,
+    force: bool,
+    wait: bool,
+    everything: bool,
+) -> Exit:
+    result = _all_unmanaged(addons, states)
+    if result is None:
+        async with connect(**settings.connection) as cluster:
+            with terminal.progress() as progress:
+                result = await cluster.reconcile(
+                    addons,
+                    states,
+                    wait=wait,
+                    timeout=settings.timeout,
+                    regenerate=regenerate,
+                    force=force,
+                    progress=progress,
+                )
+    show(_with_hints(result, addons, states), settings.output, everything=everything)
+    return exit_code(result)
+
+
+async def status(settings: Settings, names: Sequence[str], *, everything: bool) -> Exit:
+    async with connect(**settings.connection) as cluster:
+        result = await cluster.status(*names)
+    if result.addons or settings.output == "json":
+        show(result, settings.output, preview=True, everything=everything)
+    else:
+        print(f'The installation "{settings.owner}" has no addon on this cluster.')
+    return exit_code(result)
+
+
+def agreed(shown: Result, question: str) -> bool:
+    show(shown, "text", preview=True, stderr=True)
+    if not sys.stdin.isatty():
+        raise InvalidInput("there is no terminal to ask on. Give --yes to go ahead.")
+    return typer.confirm(question, err=True)
+
+
+def pick(files: Sequence[Path], name: str) -> Addon:
+    by_name = {addon.name: addon for addon in inputs.addons(files)}
+    if name not in by_name:
+        raise InvalidInput(f'no Addon is named "{name}". The documents have: {", ".join(by_name)}.')
+    return by_name[name]
+
+
+async def adopt(settings: Settings, addon: Addon, release: str | None, *, yes: bool, force: bool) -> Exit:
+    async with connect(**settings.connection) as cluster:
+        if yes:
+            result = await cluster.adopt(addon, from_helm=release, force=force)
+        else:
+            result = await cluster.adopt(addon, from_helm=release, force=force, preview=True)
+            if result.changed:
+                if not agreed(
+                    result,
+                    f"Hand these to the addon {addon.name}? Disabling it will then delete them, data aside.",
+                ):
+                    return Exit.FAILED
+                result = await cluster._adopt(addon, release, False, force, result)
+    show(result, settings.output)
+    return exit_code(result)
+
+
+async def release(settings: Settings, name: str, *, force: bool) -> Exit:
+    async with connect(**settings.connection) as cluster:
+        result = await cluster.release(name, force=force)
+    show(result, settings.output)
+    return exit_code(result)

@@ -1,0 +1,234 @@
+"""The commands and their options."""
+
+import json
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from addonctl.cli import options as o
+
+app = typer.Typer(
+    name="addonctl",
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    # A traceback with local variables would show secrets.
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"addonctl {version('addonctl')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _main(
+    version: Annotated[
+        bool, Option("--version", callback=_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Install, repair and remove Kubernetes addons, and never destroy what is not addonctl's own.
+
+    Exit codes: 0 done, 1 failed, 2 bad usage or document, 3 blocked, 4 "plan --check" found changes.
+    """
+
+
+@app.command()
+def plan(
+    files: o.Files,
+    state: o.States = None,
+    check: Annotated[bool, Option("--check", help="Exit with 4 if there are changes.")] = False,
+    full_diff: Annotated[bool, Option("--full-diff", help="Show CRDs' diffs and long values whole.")] = False,
+    regenerate: o.Regenerate = None,
+    force: o.Force = False,
+    output: o.Output = None,
+    everything: o.Everything = False,
+    kubeconfig: o.Kubeconfig = None,
+    context: o.Context = None,
+    owner: o.Owner = None,
+    inventory_namespace: o.InventoryNamespace = None,
+    request_timeout: o.RequestTimeout = None,
+    log_level: o.LogLevel = None,
+) -> None:
+    """Show what apply would do, and why. Writes nothing."""
+    from addonctl.cli import actions, inputs, running
+
+    running.run(
+        locals(),
+        lambda settings: actions.plan(
+            settings,
+            inputs.addons(files),
+            inputs.states(state),
+            inputs.names(regenerate),
+            force=force,
+            check=check,
+            everything=everything,
+            full_diff=full_diff,
+        ),
+    )
+
+
+@app.command()
+def apply(
+    files: o.Files,
+    state: o.States = None,
+    wait: Annotated[bool, Option("--wait", help="Also wait until the addons are healthy.")] = False,
+    timeout: Annotated[str | None, Option(metavar="DURATION", help="How long to wait. Default: 5m.")] = None,
+    regenerate: o.Regenerate = None,
+    force: o.Force = False,
+    output: o.Output = None,
+    everything: o.Everything = False,
+    kubeconfig: o.Kubeconfig = None,
+    context: o.Context = None,
+    owner: o.Owner = None,
+    inventory_namespace: o.InventoryNamespace = None,
+    request_timeout: o.RequestTimeout = None,
+    log_level: o.LogLevel = None,
+) -> None:
+    """Bring each addon to its state."""
+    from addonctl.cli import actions, inputs, running
+
+    running.run(
+        locals(),
+        lambda settings: actions.apply(
+            settings,
+            inputs.addons(files),
+            inputs.states(state),
+            inputs.names(regenerate),
+            force=force,
+            wait=wait,
+            everything=everything,
+        ),
+    )
+
+
+@app.command()
+def status(
+    addon: Annotated[list[str] | None, Argument(help="Default: every addon on the cluster.")] = None,
+    output: o.Output = None,
+    everything: o.Everything = False,
+    kubeconfig: o.Kubeconfig = None,
+    context: o.Context = None,
+    owner: o.Owner = None,
+    inventory_namespace: o.InventoryNamespace = None,
+    request_timeout: o.RequestTimeout = None,
+    log_level: o.LogLevel = None,
+) -> None:
+    """Show health, drift, and what is kept or stuck, from the cluster alone."""
+    from addonctl.cli import actions, running
+
+    running.run(locals(), lambda settings: actions.status(settings, addon or (), everything=everything))
+
+
+@app.command()
+def adopt(
+    files: o.Files,
+    addon: Annotated[str, Argument(help="The addon that takes the objects.")],
+    from_helm: Annotated[
+        str | None,
+        Option(
+            metavar="RELEASE", help='Also retire this release, so that "helm uninstall" cannot delete them.'
+        ),
+    ] = None,
+    yes: o.Yes = False,
+    force: o.Force = False,
+    output: o.Output = None,
+    kubeconfig: o.Kubeconfig = None,
+    context: o.Context = None,
+    owner: o.Owner = None,
+    inventory_namespace: o.InventoryNamespace = None,
+    request_timeout: o.RequestTimeout = None,
+    log_level: o.LogLevel = None,
+) -> None:
+    """Take over the existing objects that an addon renders."""
+    from addonctl.cli import actions, running
+
+    running.run(
+        locals(),
+        lambda settings: actions.adopt(settings, actions.pick(files, addon), from_helm, yes=yes, force=force),
+    )
+
+
+@app.command()
+def release(
+    addon: Annotated[str, Argument(help="The addon to give up.")],
+    yes: Annotated[bool, Option("--yes", "-y", hidden=True)] = False,
+    force: o.Force = False,
+    output: o.Output = None,
+    kubeconfig: o.Kubeconfig = None,
+    context: o.Context = None,
+    owner: o.Owner = None,
+    inventory_namespace: o.InventoryNamespace = None,
+    request_timeout: o.RequestTimeout = None,
+    log_level: o.LogLevel = None,
+) -> None:
+    """Hand an addon back: remove its labels and inventory, and nothing else."""
+    from addonctl.cli import actions, running
+
+    running.run(locals(), lambda settings: actions.release(settings, addon, force=force))
+
+
+def _catalog_names() -> list[str]:
+    from addonctl import catalog as entries
+
+    return entries.names()
+
+
+@app.command()
+def catalog(
+    name: Annotated[
+        list[str] | None, Argument(help="Default: list them.", autocompletion=_catalog_names)
+    ] = None,
+) -> None:
+    """List or print ready-made Addon documents."""
+    from addonctl import catalog as entries
+
+    for unknown in sorted(set(name or ()) - set(entries.names())):
+        raise typer.BadParameter(
+            f"{unknown!r} is not in the catalog, which has: {', '.join(entries.names())}."
+        )
+    if name:
+        print("---\n".join(map(entries.document, name)), end="")
+    else:
+        print(
+            "\n".join(
+                f"{each:<23}{entries.version(each):<10}{entries.summary(each)}" for each in entries.names()
+            )
+        )
+
+
+@app.command()
+def schema() -> None:
+    """Print the documents' JSON Schema, for editors."""
+    from addonctl.model import schemas
+
+    print(json.dumps(schemas.for_editors(), indent=2))
+
+
+@app.command()
+def sandbox(
+    kubernetes: Annotated[str, Option(metavar="VERSION", help="The minor version to install.")] = "1.34",
+    node: Annotated[bool, Option(help="A simulated node marks workloads ready and Jobs complete.")] = True,
+) -> None:
+    """Run a real local control plane until Ctrl-C."""
+    from addonctl.cli import playground, running
+
+    running.run({}, lambda _: playground.sandbox(kubernetes, node=node), server=True)
+
+
+@app.command()
+def demo() -> None:
+    """Play the Velero story on a sandbox of its own."""
+    from addonctl.cli import demo as story
+    from addonctl.cli import running
+
+    running.run({}, lambda _: story.play())
+
+
+def main() -> None:
+    app(prog_name="addonctl")

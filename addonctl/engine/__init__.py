@@ -1,0 +1,1 @@
+"""One cluster: observing it, executing plans on it, and storing its inventories."""

@@ -1,0 +1,115 @@
+"""Inventories in the cluster: one Secret for each installation and addon."""
+
+import base64
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from addonctl.kube.client import Client
+from addonctl.kube.errors import ApiError
+from addonctl.model import inventory as stored_form
+from addonctl.model import limits, marks
+from addonctl.model.errors import AddonctlError
+from addonctl.model.inventory import Inventory
+from addonctl.model.objects import SECRET, Obj, Ref, dig, labels
+
+TYPE = "addonctl.dev/inventory"
+_KEY = "inventory"
+# What a UID, a digest and a fingerprint add to an entry, compressed.
+_ENTRY_GROWTH = 48
+
+
+class InventoryError(AddonctlError):
+    """The inventory cannot be trusted or cannot be stored. Nothing was written."""
+
+
+@dataclass(frozen=True, slots=True)
+class Stored:
+    inventory: Inventory | None = None
+    # The Secret's metadata, which the next write must match.
+    live: Obj | None = field(default=None, repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Store:
+    client: Client
+    namespace: str
+    owner: str
+
+    def ref(self, addon: str) -> Ref:
+        return Ref(*SECRET, self.namespace, f"addonctl.{self.owner}.{addon}")
+
+    async def load(self, addon: str) -> Stored:
+        ref = self.ref(addon)
+        secret = await self.client.get(ref)
+        if secret is None:
+            return Stored()
+        try:
+            if secret.get("type") != TYPE:
+                raise ValueError("is some other Secret")
+            inventory = stored_form.decode(base64.b64decode(dig(secret, "data", _KEY) or ""))
+            if inventory.addon != addon:
+                raise ValueError("belongs to another addon")
+        except ValueError as error:
+            advice = (
+                ""
+                if "newer" in str(error)
+                else ". Restore it, or delete it and enable the addon to adopt its objects again"
+            )
+            raise InventoryError(f"its inventory {ref} {error}{advice}.") from None
+        return Stored(
+            inventory, {"metadata": {key: secret["metadata"][key] for key in ("uid", "resourceVersion")}}
+        )
+
+    async def addons(self) -> list[str]:
+        selector = f"{marks.INVENTORY_LABEL},{marks.OWNER_LABEL}={self.owner}"
+        found = await self.client.list(
+            self.client.resource(SECRET), self.namespace, selector=selector, metadata_only=True
+        )
+        named = ((ref, labels(secret)[marks.INVENTORY_LABEL]) for ref, secret in found.items())
+        return sorted(addon for ref, addon in named if ref == self.ref(addon))
+
+    def check_size(self, inventory: Inventory) -> None:
+        unfilled = sum(not entry.uid for entry in inventory.entries.values())
+        if len(stored_form.encode(inventory)) + unfilled * _ENTRY_GROWTH > limits.INVENTORY_BYTES:
+            raise InventoryError(
+                f"its inventory of {len(inventory.entries):,} objects would be over the limit of "
+                f"{limits.INVENTORY_BYTES // 1024} KiB. Split the addon."
+            )
+
+    async def save(self, inventory: Inventory, before: Stored) -> Stored:
+        """Onto exactly what was read. Writes nothing if nothing changed."""
+        if inventory == before.inventory:
+            return before
+        ref, manager = self.ref(inventory.addon), marks.Marks(inventory.addon, self.owner).manager
+        body = {
+            "apiVersion": "v1",
+            "kind": "Secret",
+            "type": TYPE,
+            "metadata": {
+                "name": ref.name,
+                "namespace": ref.namespace,
+                "labels": {marks.INVENTORY_LABEL: inventory.addon, marks.OWNER_LABEL: self.owner},
+            },
+            "data": {_KEY: base64.b64encode(stored_form.encode(inventory)).decode()},
+        }
+        if before.live is None:
+            await self._make_namespace()
+        written = await self.client.apply(body, before.live, manager)
+        return Stored(inventory, {"metadata": written["metadata"]})
+
+    async def _make_namespace(self) -> None:
+        namespace = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": self.namespace}}
+        # A narrow role may not read Namespaces, and two addons may create it at once. The save tells.
+        with suppress(ApiError):
+            if await self.client.get(Ref.of(namespace), metadata_only=True):
+                return
+        try:
+            await self.client.create(namespace)
+        except ApiError as error:
+            if error.status not in (403, 409):
+                raise
+
+    async def delete(self, addon: str, before: Stored) -> Stored:
+        if before.live:
+            await self.client.delete(self.ref(addon), before.live)
+        return Stored()

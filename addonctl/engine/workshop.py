@@ -1,0 +1,71 @@
+"""From a document to what an addon wants on one cluster. One workshop serves every cluster of a process."""
+
+import asyncio
+from collections.abc import Hashable
+from dataclasses import dataclass
+from functools import cached_property
+from weakref import WeakKeyDictionary
+
+from addonctl.engine.values import Values
+from addonctl.kube.client import Client
+from addonctl.model.addon import Addon
+from addonctl.model.apis import Apis
+from addonctl.model.marks import Marks
+from addonctl.model.objects import group_kind_of
+from addonctl.model.redaction import Redactor
+from addonctl.model.rendered import Rendered
+from addonctl.planner import desired
+from addonctl.planner.desired import Desired
+from addonctl.sources.renderer import Inputs, Renderer
+
+_SMALL = 20
+
+
+@dataclass(frozen=True)
+class Product:
+    rendered: Rendered
+    desired: Desired
+    values: Values
+    apis: Apis
+
+    @cached_property
+    def from_secrets(self) -> Redactor:
+        return Redactor(self.values.secrets)
+
+    @cached_property
+    def redactor(self) -> Redactor:
+        """Also knows the rendered Secrets and the generated values."""
+        return Redactor((*self.values.secrets, *self.desired.secrets()))
+
+    def renders_alike_on(self, apis: Apis) -> bool:
+        probes = self.rendered.probes
+        return apis is self.apis or apis.answers(probes) == self.apis.answers(probes)
+
+
+class Workshop:
+    def __init__(self, renderer: Renderer | None = None) -> None:
+        self._renderer = renderer or Renderer()
+        self._prepared: WeakKeyDictionary[Rendered, dict[Hashable, Desired]] = WeakKeyDictionary()
+
+    async def make(
+        self, addon: Addon, values: Values, client: Client, owner: str, earlier: Product | None = None
+    ) -> Product:
+        """`earlier` is reused unless the APIs that the source tests have changed: its generated values must hold."""
+        apis = client.apis
+        if earlier and earlier.renders_alike_on(apis):
+            rendered = earlier.rendered
+        else:
+            inputs = Inputs(apis, client.access.as_kubeconfig(), values.merged, values.credentials)
+            rendered = await self._renderer.render(addon, inputs)
+        kinds = {apis.resources.get(group_kind_of(obj)) for obj in rendered.objects}
+        cluster_scoped = frozenset(each.group_kind for each in kinds if each and not each.namespaced)
+        spec, signed = addon.spec, Marks(addon.name, owner)
+        key = signed, cluster_scoped, spec.crds, spec.cleanup, tuple(spec.hooks), repr(spec.ignore_fields)
+        known = self._prepared.setdefault(rendered, {})
+        if key not in known:
+            arguments = addon, rendered, apis, signed
+            small = len(rendered.objects) < _SMALL
+            known[key] = (
+                desired.prepare(*arguments) if small else await asyncio.to_thread(desired.prepare, *arguments)
+            )
+        return Product(rendered, known[key], values, apis)

@@ -1,0 +1,126 @@
+"""What was done to addons' objects, and how each addon stands now."""
+
+import threading
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from prometheus_client import CollectorRegistry, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+
+from addonctl.model.results import Action, AddonResult, Phase, Reason, ResourceResult, ref_of
+
+Registry = CollectorRegistry
+
+_WRITTEN = {
+    Action.CREATE: "created",
+    Action.UPDATE: "updated",
+    Action.ADOPT: "adopted",
+    Action.DELETE: "deleted",
+}
+_LEFT = {Action.SKIP: "skipped", Action.KEEP: "kept"}
+
+
+@dataclass(frozen=True, slots=True)
+class _Standing:
+    state: str
+    phase: str
+    # The count of objects, by status and reason.
+    counts: tuple[tuple[tuple[str, str], int], ...] = ()
+    # Hashes of the skipped and kept objects that were already counted. A fleet has too many to hold whole.
+    counted: frozenset[int] = frozenset()
+
+
+class AddonMetrics:
+    def __init__(self) -> None:
+        # A host may scrape from another thread.
+        self._lock = threading.Lock()
+        self._totals: dict[str, Counter[tuple[str, ...]]] = {}
+        self._standings: dict[str, dict[str, _Standing]] = {}
+
+    @classmethod
+    def of(cls, registry: Registry) -> "AddonMetrics":
+        """A registry takes each name once, so all its connections share one collector."""
+        if "_addonctl" not in vars(registry):
+            vars(registry)["_addonctl"] = cls()
+            registry.register(vars(registry)["_addonctl"])
+        shared: AddonMetrics = vars(registry)["_addonctl"]
+        return shared
+
+    def record(self, cluster: str, result: AddonResult) -> None:
+        with self._lock:
+            totals = self._totals.setdefault(result.name, Counter())
+            before = self._standings.setdefault(result.name, {}).get(cluster, _Standing("", ""))
+            counts, counted = Counter[tuple[str, str]](), set[int]()
+            for each in result.resources:
+                if each.action in _WRITTEN:
+                    totals[_WRITTEN[each.action], each.kind] += 1
+                elif each.action in _LEFT and each.reason not in (None, Reason.WAITING):
+                    counted.add(mark := hash((ref_of(each), each.action, each.reason)))
+                    if mark not in before.counted:
+                        totals[_LEFT[each.action], each.kind, str(each.reason)] += 1
+                if status := _status(each):
+                    counts[status] += 1
+            now = tuple(counts.items())
+            # A pass that failed or was blocked early has not seen everything.
+            if result.phase in (Phase.FAILED, Phase.BLOCKED) or not result.resources:
+                counted |= before.counted
+                now = before.counts if result.phase is Phase.FAILED and not result.resources else now
+            self._standings[result.name][cluster] = _Standing(
+                result.state, result.phase, now, frozenset(counted)
+            )
+
+    def forget(self, cluster: str, addon: str) -> bool:
+        """Whether that was the addon's last cluster, so that its counters went too."""
+        with self._lock:
+            self._standings.get(addon, {}).pop(cluster, None)
+            if self._standings.get(addon):
+                return False
+            self._standings.pop(addon, None)
+            self._totals.pop(addon, None)
+            return True
+
+    def collect(self) -> Iterator[Metric]:
+        counters = {
+            word: CounterMetricFamily(
+                f"addonctl_resources_{word}", f"Objects {word}.", labels=["addon", "kind"]
+            )
+            for word in _WRITTEN.values()
+        } | {
+            word: CounterMetricFamily(
+                f"addonctl_resources_{word}",
+                f"Objects {word}, counted when this process first sees them so.",
+                labels=["addon", "kind", "reason"],
+            )
+            for word in _LEFT.values()
+        }
+        resources = GaugeMetricFamily(
+            "addonctl_resources", "Objects now, by status.", labels=["cluster", "addon", "status", "reason"]
+        )
+        info = GaugeMetricFamily(
+            "addonctl_addon_info",
+            "Each addon's state and phase.",
+            labels=["cluster", "addon", "state", "phase"],
+        )
+        with self._lock:
+            for addon, totals in self._totals.items():
+                for (word, *rest), total in totals.items():
+                    counters[word].add_metric([addon, *rest], total)
+            for addon, clusters in self._standings.items():
+                for cluster, standing in clusters.items():
+                    info.add_metric([cluster, addon, standing.state, standing.phase], 1)
+                    for labels, count in standing.counts:
+                        resources.add_metric([cluster, addon, *labels], count)
+        yield from (*counters.values(), resources, info)
+
+    describe = collect
+
+
+def _status(resource: ResourceResult) -> tuple[str, str] | None:
+    if resource.action in _LEFT and resource.reason is not Reason.WAITING:
+        return _LEFT[resource.action], str(resource.reason or "")
+    return (resource.origin, "") if resource.origin and resource.action is not Action.DELETE else None
+
+
+def exposition(registry: Registry) -> bytes:
+    return generate_latest(registry)

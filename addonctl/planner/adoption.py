@@ -1,0 +1,73 @@
+"""Promise 2: the one patch that makes an existing object ours, and the one that hands it back."""
+
+from typing import Any
+
+from addonctl.model import marks
+from addonctl.model.marks import Marks
+from addonctl.model.objects import Obj, annotations, labels
+from addonctl.planner import fields
+
+# The manager that the server records for our patches, from the user agent.
+_PATCHER = "addonctl"
+
+
+def claim(live: Obj, body: Obj, signed: Marks) -> Obj:
+    """Our labels on, Helm's annotations off, and the source's fields under our manager alone.
+
+    A field that an earlier manager still co-owned would stay when the source drops it.
+    """
+    owned: Obj = {"f:metadata": {"f:labels": {f"f:{key}": {} for key in signed.labels}}}
+    rest = []
+    for entry in fields.entries(live):
+        if entry.get("subresource"):
+            rest.append(entry)
+        elif fields.is_ours(entry, signed.manager) or entry.get("manager") == "helm":
+            owned = _union(owned, entry.get("fieldsV1", {}))
+        elif remaining := _without(entry.get("fieldsV1", {}), body, 2):
+            rest.append(entry | {"fieldsV1": remaining})
+    ours = {
+        "manager": signed.manager,
+        "operation": "Apply",
+        "apiVersion": body["apiVersion"],
+        "fieldsType": "FieldsV1",
+        "fieldsV1": owned,
+    }
+    helm = dict.fromkeys(key for key in annotations(live) if key.startswith(marks.HELM_PREFIX))
+    meta = {"labels": signed.labels, "managedFields": [*rest, ours]}
+    return {"metadata": meta | ({"annotations": helm} if helm else {})}
+
+
+def claimed(live: Obj, patch: Obj) -> Obj:
+    """The object as it will be after the patch."""
+    changes = patch["metadata"]
+    notes = {
+        key: value for key, value in annotations(live).items() if key not in changes.get("annotations", ())
+    }
+    meta = changes | {"labels": labels(live) | changes["labels"], "annotations": notes}
+    return live | {"metadata": live["metadata"] | meta}
+
+
+def disclaim(live: Obj, signed: Marks) -> Obj:
+    """A patch, since an empty apply would erase every field that only we own."""
+    rest = [each for each in fields.entries(live) if each.get("manager") not in (signed.manager, _PATCHER)]
+    meta: Obj = {"labels": dict.fromkeys(signed.labels), "managedFields": rest or [{}]}
+    if marks.TOKEN_ANNOTATION in annotations(live):
+        meta["annotations"] = {marks.TOKEN_ANNOTATION: None}
+    return {"metadata": meta}
+
+
+def _union(one: Obj, other: Obj) -> Obj:
+    return one | {key: _union(one.get(key, {}), child) for key, child in other.items()}
+
+
+def _without(owned: Obj, body: Any, depth: int) -> Obj:
+    """A field set without the parts that `body` sets: `spec.template`, `data.key`, `metadata.labels.key`."""
+    remaining = {}
+    for key, child in owned.items():
+        name = key.removeprefix("f:")
+        if not (isinstance(body, dict) and name in body):
+            remaining[key] = child
+        elif depth > 1 and isinstance(body[name], dict):
+            rest = _without(child, body[name], depth - (name != "metadata"))
+            remaining |= {key: rest} if rest else {}
+    return remaining

@@ -1,0 +1,126 @@
+"""Promise 6: the garbage collector must not do what addonctl would not."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+
+from addonctl.model.objects import (
+    CLAIM,
+    CRD,
+    NAMESPACE,
+    POD,
+    STATEFUL_SET,
+    VOLUME,
+    GroupKind,
+    Obj,
+    Ref,
+    dig,
+    uid,
+)
+from addonctl.model.results import Reason
+from addonctl.planner.keep import lineage
+from addonctl.planner.observed import Observed
+from addonctl.planner.plan import Situation, Step, blocker, listed
+
+
+@dataclass(slots=True)
+class Guarded:
+    steps: list[Step] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+
+def guard(at: Situation, deletes: list[Step], staying: Mapping[Ref, Obj]) -> Guarded:
+    """The deletes again, with `Orphan` where something precious hangs on one, or blocked where a claim does."""
+    doomed = {uid(step.live): step.ref for step in deletes if step.live}
+    if not doomed:
+        return Guarded(deletes)
+    observed = at.observed
+    claims = observed.list(CLAIM, reduce=lineage)
+    endangered = _dependents(observed, claims, doomed, through_pods=True)
+    for ref in (ref for ref in doomed.values() if ref.group_kind == STATEFUL_SET):
+        endangered[ref] = endangered.get(ref, set()) | _claims_deleted_with(observed, ref, claims)
+
+    resources = {
+        ref: obj
+        for group_kind in _custom_kinds(at, doomed.values())
+        for ref, obj in observed.list(group_kind, reduce=lineage).items()
+        if uid(obj) not in doomed
+    }
+    precious = {**staying, **resources}
+    if any(not ref.namespace for ref in doomed.values()):
+        for group_kind in (NAMESPACE, VOLUME, CRD):
+            precious |= {
+                r: o for r, o in observed.list(group_kind, reduce=lineage).items() if uid(o) not in doomed
+            }
+    orphaned = _dependents(observed, precious, doomed, through_pods=False)
+
+    guarded = Guarded()
+    for step in deletes:
+        if hanging := endangered.get(step.ref):
+            message = (
+                f"cannot be deleted without deleting {listed(hanging)}. Remove the claim's owner reference "
+                "or retention policy, or delete the claim yourself."
+            )
+            guarded.steps.append(blocker(step.ref, Reason.CASCADE, message))
+        elif step.propagation and step.ref in orphaned:
+            guarded.steps.append(replace(step, propagation="Orphan"))
+            guarded.warnings.append(
+                f"{step.ref} owns {listed(orphaned[step.ref])}, so all that it owns stays."
+            )
+        else:
+            guarded.steps.append(step)
+    if stuck := [ref for ref, obj in resources.items() if obj["metadata"].get("finalizers")]:
+        guarded.warnings.append(
+            f"these stay with a finalizer that only the addon may remove: {listed(stuck)}."
+        )
+    return guarded
+
+
+def _custom_kinds(at: Situation, doomed: Iterable[Ref]) -> Iterator[GroupKind]:
+    """The kinds of the addon's CRDs, and the relatives of the custom resources that go."""
+    names, groups = (
+        set(at.inventory.crds if at.inventory else ()),
+        {ref.group for ref in doomed if ref.custom},
+    )
+    for resource in at.observed.apis.resources.values():
+        if resource.group in groups or f"{resource.plural}.{resource.group}" in names:
+            yield resource.group_kind
+
+
+def _dependents(
+    observed: Observed, objects: Mapping[Ref, Obj], doomed: Mapping[str, Ref], *, through_pods: bool
+) -> dict[Ref, set[Ref]]:
+    """For each doomed object, those of `objects` that it owns, however indirectly."""
+    found = dict[Ref, set[Ref]]()
+    for dependent, obj in objects.items():
+        seen, pending = set[str](), [obj]
+        while pending:
+            for owner in dig(pending.pop(), "metadata", "ownerReferences") or ():
+                if owner["uid"] in doomed:
+                    found.setdefault(doomed[owner["uid"]], set()).add(dependent)
+                    continue
+                resource = observed.apis.find((owner["apiVersion"].rpartition("/")[0], owner["kind"]))
+                if (
+                    owner["uid"] in seen
+                    or resource is None
+                    or (resource.group_kind == POD and not through_pods)
+                ):
+                    continue
+                seen.add(owner["uid"])
+                namespace = dependent.namespace if resource.namespaced else ""
+                reachable = bool(namespace) == resource.namespaced
+                if reachable and (live := observed.get(Ref(*resource.group_kind, namespace, owner["name"]))):
+                    pending.append(live)
+    return found
+
+
+def _claims_deleted_with(observed: Observed, ref: Ref, claims: Iterable[Ref]) -> set[Ref]:
+    """The controller may not have put its owner references on them yet."""
+    live = observed.get(ref, full=True)
+    if dig(live, "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted") != "Delete":
+        return set()
+    templates = [
+        re.escape(each["metadata"]["name"]) for each in dig(live, "spec", "volumeClaimTemplates") or ()
+    ]
+    pattern = re.compile(rf"({'|'.join(templates)})-{re.escape(ref.name)}-\d+")
+    return {claim for claim in claims if claim.namespace == ref.namespace and pattern.fullmatch(claim.name)}

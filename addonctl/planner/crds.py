@@ -1,0 +1,102 @@
+"""Promise 7: a CRD's update loses nothing, and promise 3: a foreign CRD is good enough."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+from addonctl.model.apis import Resource
+from addonctl.model.objects import Obj, Ref, dig, version_of
+from addonctl.model.results import Action, Reason
+from addonctl.planner import ownership, schemas
+from addonctl.planner.desired import Wanted
+from addonctl.planner.plan import Situation, Step, blocker, listed
+
+
+@dataclass(frozen=True, slots=True)
+class _Erased:
+    """Tells which of a stored resource's values a new schema would erase."""
+
+    versions: tuple[str, str]
+    old: Obj = field(compare=False)
+    new: Obj = field(compare=False)
+
+    def __call__(self, resource: Obj) -> list[str]:
+        return list(schemas.erased(resource, self.old, self.new))
+
+
+def check_update(at: Situation, ref: Ref, live: Obj, body: Obj) -> tuple[Step | None, list[str]]:
+    """The step that blocks this update, if it must not happen, and warnings."""
+    old, new = schemas.by_version(live), schemas.by_version(body)
+    if gone := [version for version in dig(live, "status", "storedVersions") or () if version not in new]:
+        message = (
+            f"would lose {listed(gone)}, in which resources may be stored. "
+            "Migrate them and remove that from status.storedVersions first."
+        )
+        return blocker(ref, Reason.STORED_VERSION, message), []
+
+    resource = Resource.of_crd(live)
+    unserved = set(resource.versions) - set(Resource.of_crd(body).versions)
+    warnings = [f"{ref} no longer serves {listed(unserved)}."] if unserved else []
+    losses = dict[Ref, set[str]]()
+    for before, after in _compared(live, body):
+        if not (fields := list(schemas.dropped(old[before], new[after]))):
+            continue
+        warnings.append(f"{ref} drops {listed(fields)} from {after}.")
+        if not resource.versions:
+            message = "serves no version, so its stored resources cannot be checked. Serve one first."
+            return blocker(ref, Reason.DATA_LOSS, message), []
+        erased = _Erased((before, after), old[before], new[after])
+        version = before if before in resource.versions else resource.versions[0]
+        for holder, held in at.observed.list(
+            resource.group_kind, full=True, version=version, reduce=erased
+        ).items():
+            losses.setdefault(holder, set()).update(held)
+    if not losses:
+        return None, warnings
+    what = listed(f"{listed(held)} of {holder}" for holder, held in losses.items())
+    if ref.name in at.addon.spec.allow_crd_data_loss:
+        return None, [f"{ref} erases {what}, as allowCrdDataLoss permits."]
+    message = f"would erase {what}. Remove those values, or list {ref.name} in allowCrdDataLoss."
+    return blocker(ref, Reason.DATA_LOSS, message), []
+
+
+def _compared(live: Obj, body: Obj) -> Iterator[tuple[str, str]]:
+    """The pairs of an old and a new version between which a resource is pruned."""
+    old, new = schemas.by_version(live), schemas.by_version(body)
+    yield from ((version, version) for version in old if version in new)
+    stored = schemas.storage_version(body)
+    # Without a webhook, the next write of a resource just stores it under the new version's schema.
+    if dig(body, "spec", "conversion", "strategy") != "Webhook" and stored not in (
+        "",
+        schemas.storage_version(live),
+    ):
+        yield from (
+            (version, stored) for version in dig(live, "status", "storedVersions") or () if version in old
+        )
+
+
+def use_as_it_is(at: Situation, crd: Wanted, live: Obj, wanted: Iterable[Wanted], reason: Reason) -> Step:
+    """The step for a CRD that exists and is not ours to write."""
+    have, want = schemas.by_version(live), schemas.by_version(crd.body)
+    served, resource = Resource.of_crd(live).versions, Resource.of_crd(crd.body)
+    lacking = [version for version in resource.versions if version not in served]
+    for version in resource.versions:
+        lacking += schemas.dropped(want[version], have[version]) if version in served else ()
+    whose = (
+        "is left to others by crds: external"
+        if reason is Reason.EXTERNAL
+        else ownership.holder(live, at.marks)
+    )
+    if not lacking:
+        return Step(crd.ref, Action.SKIP, reason, f"{whose}, and is used as it is.")
+    for each in (each for each in wanted if each.ref.group_kind == resource.group_kind):
+        version = version_of(each.body)
+        needs = [version]
+        if version in served:
+            needs = list(schemas.erased(each.body, want.get(version, {}), have[version]))
+        if needs:
+            message = f"{whose}, and lacks {listed(needs)}, which {each.ref} needs. Upgrade or adopt the CRD."
+            return blocker(crd.ref, Reason.OUTDATED, message)
+    message = (
+        f"{whose}, and is used as it is although it lacks {listed(set(lacking), 3)}. Upgrade or adopt it."
+    )
+    return Step(crd.ref, Action.SKIP, Reason.OUTDATED, message)

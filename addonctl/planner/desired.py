@@ -1,0 +1,174 @@
+"""What an addon wants on one cluster: its rendered objects, ready to compare and apply."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+
+from addonctl.model import marks
+from addonctl.model.addon import Addon
+from addonctl.model.apis import Apis, Resource
+from addonctl.model.errors import SourceError
+from addonctl.model.objects import CRD, NAMESPACE, SECRET, Obj, Ref, annotations, digest, group_kind_of
+from addonctl.model.redaction import secrets_of, strings_in
+from addonctl.model.rendered import Rendered
+from addonctl.planner import generated, others, paths
+from addonctl.planner.normalise import normalise
+from addonctl.planner.observed import Supply
+from addonctl.planner.paths import Path
+
+HOOK = "helm.sh/hook"
+_RUNNABLE = {"pre-install", "post-install", "pre-upgrade", "post-upgrade", "crd-install"}
+
+
+@dataclass(frozen=True, slots=True)
+class Wanted:
+    ref: Ref
+    body: Obj = field(repr=False)
+    digest: str
+    twin: Obj = field(repr=False)
+    generated: tuple[Path, ...] = ()
+    # Set on creation, and left to others from then on.
+    left: tuple[Path, ...] = ()
+    # The source itself asks that it is never deleted.
+    keep: bool = False
+    # The addon's namespace, where the source does not render it.
+    implicit: bool = False
+    hook_events: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True, slots=True)
+class Desired:
+    objects: Mapping[Ref, Wanted]
+    # Hooks of the events that the addon lists.
+    hooks: Mapping[Ref, Wanted]
+    skipped_hooks: Mapping[Ref, str]
+    external_crds: Mapping[Ref, Wanted]
+    # Of the input alone, and of the input with the hooks that are listed.
+    input_revision: str
+    revision: str
+    lookups: bool
+    warnings: tuple[str, ...]
+
+    @property
+    def crds(self) -> Iterator[Wanted]:
+        return (
+            each
+            for each in (*self.objects.values(), *self.external_crds.values())
+            if each.ref.group_kind == CRD
+        )
+
+    def supply(self, namespace: str) -> Supply:
+        resources = [Resource.of_crd(each.body) for each in self.crds if each.ref in self.objects]
+        kinds = frozenset((each.group_kind, version) for each in resources for version in each.versions)
+        refs = frozenset(
+            ref for ref, each in (*self.objects.items(), *self.hooks.items()) if not each.implicit
+        )
+        return Supply(self.revision, refs, namespace, kinds)
+
+    def secrets(self) -> Iterator[str]:
+        for each in (*self.objects.values(), *self.hooks.values()):
+            if each.ref.group_kind == SECRET:
+                yield from secrets_of(each.body)
+            for path in each.generated:
+                yield from strings_in(paths.get(each.body, path))
+
+
+def content_digest(body: Obj, left: Iterable[Path]) -> str:
+    """Of what we insist on. `replicas` is compared by value, so only its presence counts."""
+    for path in (*left, others.REPLICAS):
+        if paths.get(body, path) is not paths.ABSENT:
+            body = paths.put(body, path, None)
+    return digest(body)
+
+
+def prepare(addon: Addon, rendered: Rendered, apis: Apis, signed: marks.Marks) -> Desired:
+    spec = addon.spec
+    apis = apis.with_crds(obj for obj in rendered.objects if group_kind_of(obj) == CRD)
+    bodies, skipped_hooks = _bodies(addon, rendered.objects, apis, signed)
+    twins = _bodies(addon, rendered.twin, apis, signed)[0] if rendered.twin else bodies
+    for ref in bodies.keys() - twins.keys():
+        raise SourceError(
+            f"a {ref.kind} gets another name on each render, so it can never be found again. "
+            "Fix its name with the chart's values or a patch."
+        )
+    own = Ref(*NAMESPACE, "", addon.namespace)
+    implicit = own not in bodies
+    if implicit:
+        blank = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": own.name}}
+        bodies = {own: normalise(blank, "", apis, signed), **bodies}
+
+    objects, hooks, external = dict[Ref, Wanted](), dict[Ref, Wanted](), dict[Ref, Wanted]()
+    for ref, body in bodies.items():
+        twin = twins.get(ref, body)
+        differing = tuple(generated.detect(body, twin))
+        keep = asks_to_stay(annotations(body))
+        if ref.group_kind == CRD and spec.cleanup == "keep":
+            body = body | {"metadata": body["metadata"] | {"annotations": _stamped(annotations(body))}}
+        left = tuple(others.left_to_others(ref, body, spec.ignore_fields))
+        events = _events(body)
+        into = external if ref.group_kind == CRD and spec.crds == "external" else hooks if events else objects
+        into[ref] = Wanted(
+            ref,
+            body,
+            content_digest(body, left),
+            twin,
+            differing,
+            left,
+            keep,
+            implicit and ref == own,
+            events,
+        )
+    if not (len(objects) > implicit or hooks or external):
+        raise SourceError("the source renders only hooks that are not run. To remove the addon, disable it.")
+    revision = digest([rendered.revision, sorted(spec.hooks)])
+    return Desired(
+        objects,
+        hooks,
+        skipped_hooks,
+        external,
+        rendered.revision,
+        revision,
+        rendered.lookups,
+        rendered.warnings,
+    )
+
+
+def asks_to_stay(found: Mapping[str, str]) -> bool:
+    return found.get(marks.HELM_KEEP, "").strip().lower() == "keep"
+
+
+def _stamped(found: dict[str, str]) -> dict[str, str]:
+    options = "argocd.argoproj.io/sync-options"
+    given = [
+        each
+        for each in found.get(options, "").split(",")
+        if each and not each.startswith(("Prune", "Delete"))
+    ]
+    return found | marks.KEEP_ANNOTATIONS | {options: ",".join([*given, marks.KEEP_ANNOTATIONS[options]])}
+
+
+def _events(body: Obj) -> frozenset[str]:
+    """The events for which an object is a hook. CRDs and Namespaces are never replaced as hooks are."""
+    events = frozenset(
+        filter(None, (each.strip().lower() for each in annotations(body).get(HOOK, "").split(",")))
+    )
+    return frozenset() if group_kind_of(body) in (CRD, NAMESPACE) and events & _RUNNABLE else events
+
+
+def _bodies(
+    addon: Addon, objects: Iterable[Obj], apis: Apis, signed: marks.Marks
+) -> tuple[dict[Ref, Obj], dict[Ref, str]]:
+    bodies, skipped = dict[Ref, Obj](), dict[Ref, str]()
+    for obj in objects:
+        body = normalise(obj, addon.namespace, apis, signed)
+        ref, events = Ref.of(body), _events(body)
+        if events and not events & set(addon.spec.hooks):
+            skipped[ref] = ", ".join(sorted(events))
+            continue
+        earlier = bodies.setdefault(ref, body)
+        if earlier is body or earlier == body:
+            continue
+        # Charts render one object as a hook, so that other hooks can use it, and again as itself.
+        if bool(events) == bool(_events(earlier)):
+            raise SourceError(f"the source renders {ref} twice, with different content. Remove one.")
+        bodies[ref] = earlier if events else body
+    return bodies, {ref: events for ref, events in skipped.items() if ref not in bodies}

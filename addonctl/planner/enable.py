@@ -1,0 +1,159 @@
+"""The plan for an enabled addon."""
+
+from dataclasses import replace
+
+from addonctl.model.apis import Resource
+from addonctl.model.inventory import Inventory
+from addonctl.model.objects import CRD, Obj, Ref, terminating, uid, version_of
+from addonctl.model.redaction import Redactor
+from addonctl.model.results import Action, Reason
+from addonctl.model.state import State
+from addonctl.planner import cascade, crds, dependencies, handover, health, hooks, keep, needs, removal
+from addonctl.planner.desired import Desired, Wanted
+from addonctl.planner.frozen import freeze
+from addonctl.planner.ownership import Standing, holder, shareable, standing, ways_forward
+from addonctl.planner.plan import Plan, Situation, Stage, Step, listed, stage_of
+from addonctl.planner.record import recorded
+from addonctl.planner.writes import Writer
+
+
+def plan(at: Situation, desired: Desired, redactor: Redactor) -> Plan:
+    frozen = freeze(at, (*desired.objects.values(), *desired.hooks.values()), desired.input_revision)
+    writer = Writer(at, desired, frozen, redactor)
+    warnings = [*desired.warnings, *frozen.warnings]
+    aggregated = needs.aggregated_groups(desired)
+
+    steps = {ref: _external(at, desired, each) for ref, each in desired.external_crds.items()}
+    for ref, wanted in desired.objects.items():
+        steps[ref] = (
+            _aggregated(writer, wanted) if ref.group in aggregated else _step(writer, wanted, warnings)
+        )
+    running = hooks.plan(writer)
+    due = [desired.hooks[step.ref] for step in running.steps if step.action is Action.CREATE]
+    needed = needs.check(at, desired, [*desired.objects.values(), *due], steps)
+    steps |= needed.blockers | {step.ref: step for step in needs.conflicts(at, desired)}
+
+    rendered = desired.objects.keys() | desired.hooks.keys()
+    leaving = [entry for ref, entry in at.entries.items() if ref not in rendered]
+    rewritten = {ref: step.body for ref, step in steps.items() if step.body}
+    pruned = removal.plan(at, leaving, rewritten=rewritten)
+    steps |= {step.ref: step for step in pruned.steps if step.ref not in steps or step.entry or step.blocking}
+
+    all_steps = (
+        *steps.values(),
+        *running.steps,
+        *(step for step in hooks.skipped(desired) if step.ref not in steps),
+    )
+    lost = [ref for ref in desired.objects if steps[ref].entry is None]
+    gone = [ref for ref in desired.hooks if ref in at.entries and _spent(at, ref)]
+    inventory = replace(
+        recorded(at.inventory or Inventory(at.marks.addon), all_steps, [*pruned.forgotten, *lost, *gone]),
+        state=State.ENABLED,
+        crds=tuple(
+            sorted({*(at.inventory.crds if at.inventory else ()), *(each.ref.name for each in desired.crds)})
+        ),
+        hooks=running.progress,
+        health_checks=tuple(at.addon.spec.health_checks),
+    )
+    changing = not at.installed or inventory.revision != desired.revision
+    awaited = needed.awaited | {
+        f'the addon "{name}"': name for name in (dependencies.unready(at) if changing else ())
+    }
+    return Plan(
+        all_steps,
+        inventory,
+        desired.revision,
+        waits=listed(awaited),
+        awaited=frozenset(filter(None, awaited.values())),
+        warnings=(*warnings, *pruned.warnings),
+    )
+
+
+def _spent(at: Situation, hook: Ref) -> bool:
+    """A hook's entry goes with its object, as any other does."""
+    entry, live = at.entries[hook], at.observed.get(hook)
+    return bool(entry.uid) if live is None else standing(live, entry, at.marks) is Standing.FOREIGN
+
+
+def _external(at: Situation, desired: Desired, crd: Wanted) -> Step:
+    if live := at.observed.get(crd.ref, full=True):
+        return crds.use_as_it_is(at, crd, live, desired.objects.values(), Reason.EXTERNAL)
+    return Step(crd.ref, Action.SKIP, Reason.EXTERNAL, "is absent, and left to others by crds: external.")
+
+
+def _aggregated(writer: Writer, wanted: Wanted) -> Step:
+    """An object of the addon's own API server, which cannot even be looked up until that runs."""
+    apis, ref = writer.at.observed.apis, wanted.ref
+    if ref.group in apis.stale or not apis.serves(ref.group_kind, version_of(wanted.body)):
+        entry = writer.at.entries.get(ref)
+        return Step(
+            ref, Action.CREATE, stage=Stage.AGGREGATED, entry=entry, waits=f"the API {ref.group} to answer"
+        )
+    return replace(_step(writer, wanted, []), stage=Stage.AGGREGATED)
+
+
+def _step(writer: Writer, wanted: Wanted, warnings: list[str]) -> Step:
+    at, ref = writer.at, wanted.ref
+    checks, entry = at.addon.spec.health_checks, at.entries.get(ref)
+    whole = health.needs_body(ref, checks) or ref in writer.frozen.bodies
+    live = at.observed.get(ref, full=whole, version=version_of(wanted.body))
+    if live is None:
+        step = writer.create(wanted)
+        return replace(step, health=health.PROGRESSING) if step.writes and whole else step
+
+    found = standing(live, entry, at.marks)
+    inherited = (
+        handover.given_up(at, ref, live) if found is Standing.FOREIGN and not wanted.implicit else None
+    )
+    if terminating(live) and (found is not Standing.FOREIGN or inherited or shareable(ref)):
+        # An apply would succeed and be lost.
+        waits = f"{ref}, which is being deleted, to go"
+        return Step(ref, Action.CREATE, stage=stage_of(ref), entry=entry, waits=waits)
+    if found is Standing.FOREIGN and not inherited:
+        return _foreign(writer, wanted, live)
+
+    step = writer.update(wanted, live) if found is Standing.OURS else writer.adopt(wanted, live, inherited)
+    if ref.group_kind == CRD:
+        return _crd(at, wanted, step, warnings)
+    if step.writes and any(rule.matches(ref, wanted.body) for rule in at.addon.spec.recreate):
+        step = _recreatable(at, step, live, found)
+    state = health.of(ref, live, checks)
+    return replace(step, health=state.status, message=step.message or state.why) if not step.writes else step
+
+
+def _foreign(writer: Writer, wanted: Wanted, live: Obj) -> Step:
+    at, ref = writer.at, wanted.ref
+    if ref.group_kind == CRD and (whole := at.observed.get(ref, full=True)):
+        return crds.use_as_it_is(at, wanted, whole, writer.desired.objects.values(), Reason.FOREIGN)
+    if shareable(ref):
+        return Step(ref, Action.SKIP, Reason.FOREIGN, f"{holder(live, at.marks)}, and is used as it is.")
+    message = f"{holder(live, at.marks)}. {ways_forward(live, at.marks)}"
+    return Step(ref, Action.SKIP, Reason.FOREIGN, message, blocking=not at.installed)
+
+
+def _crd(at: Situation, wanted: Wanted, step: Step, warnings: list[str]) -> Step:
+    if step.body and step.live and "spec" in step.live:
+        refusal, dropped = crds.check_update(at, step.ref, step.live, step.body)
+        warnings += dropped
+        return refusal or step
+    resource = Resource.of_crd(wanted.body)
+    if not step.writes and not all(
+        at.observed.apis.serves(resource.group_kind, each) for each in resource.versions
+    ):
+        return replace(step, waits=f"{step.ref} to be established")
+    return step
+
+
+def _recreatable(at: Situation, step: Step, live: Obj, found: Standing) -> Step:
+    """Promise 8: only after the server has refused the update, and never what promise 6 keeps."""
+    assert step.entry
+    # What the source said until now counts too: the data in the object was written under it.
+    old = at.entries.get(step.ref)
+    if keep.reason(at, step.entry, live) or (old and old.keep):
+        return step
+    if found is Standing.OURS and uid(live) in at.observed.lessons.immutable:
+        deletion = replace(
+            removal.delete(step.ref, live, step.entry), stage=step.stage, message="is recreated."
+        )
+        return cascade.guard(at, [deletion], {}).steps[0]
+    return replace(step, recreatable=True)

@@ -1,0 +1,152 @@
+"""A chart's hooks: once for a revision, one at a time, by weight and delete policy.
+
+Progress is in the inventory, so a pass never has to stay for a Job, and can be killed at any point.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+from addonctl.model.objects import JOB, POD, Obj, annotations, dig, terminating, uid
+from addonctl.model.results import Action, Reason
+from addonctl.planner import cascade, health, keep, paths, removal
+from addonctl.planner.desired import Desired, Wanted
+from addonctl.planner.ownership import Standing, holder, standing, ways_forward
+from addonctl.planner.plan import Situation, Stage, Step, blocker
+from addonctl.planner.writes import Writer
+
+_STARTED, _DONE, _FAILED = "started", "done", "failed"
+_TTL = ("spec", "ttlSecondsAfterFinished")
+# Helm's order for hooks of one weight, as far as one needs another.
+_FIRST = ("ServiceAccount", "Secret", "ConfigMap", "ClusterRole", "ClusterRoleBinding", "Role", "RoleBinding")
+
+
+@dataclass(slots=True)
+class Hooks:
+    steps: list[Step] = field(default_factory=list)
+    progress: dict[str, str] = field(default_factory=dict)
+
+
+def plan(writer: Writer) -> Hooks:
+    at, desired = writer.at, writer.desired
+    hooks = Hooks()
+    if at.inventory and at.inventory.installed and at.inventory.revision == desired.revision:
+        return hooks
+    earlier = at.inventory.hooks if at.inventory else {}
+    hooks.progress = {key: state for key, state in earlier.items() if key.startswith(desired.revision)}
+    for when, stage in (("pre", Stage.PRE_HOOKS), ("post", Stage.POST_HOOKS)):
+        event = f"{when}-{'upgrade' if at.installed else 'install'}"
+        if event in at.addon.spec.hooks and hooks.progress.get(f"{desired.revision} {event}") != _DONE:
+            steps = list(_event(writer, event, hooks.progress, due=bool(hooks.steps)))
+            hooks.steps += [replace(step, stage=stage) for step in steps]
+    return hooks
+
+
+def skipped(desired: Desired) -> Iterator[Step]:
+    for ref, events in desired.skipped_hooks.items():
+        runnable = "install" in events or "upgrade" in events
+        advice = "List the event in spec.hooks to run it." if runnable else "Such hooks are never run."
+        yield Step(ref, Action.SKIP, Reason.HOOK, f"is a hook for {events}. {advice}")
+
+
+def _order(hook: Wanted) -> tuple[int, str, int]:
+    weight = annotations(hook.body).get("helm.sh/hook-weight", "").strip()
+    number = int(weight) if weight.removeprefix("-").isdecimal() else 0
+    return number, hook.ref.name, _FIRST.index(hook.ref.kind) if hook.ref.kind in _FIRST else len(_FIRST)
+
+
+def _policies(hook: Wanted) -> set[str]:
+    listed = annotations(hook.body).get("helm.sh/hook-delete-policy", "before-hook-creation")
+    return {each.strip() for each in listed.split(",")} | (
+        {"hook-succeeded"} if dig(hook.body, *_TTL) is not None else set()
+    )
+
+
+def _event(writer: Writer, event: str, progress: dict[str, str], *, due: bool) -> Iterator[Step]:
+    """The one step that is due, and for the hooks after it, steps that only announce them."""
+    at, prefix = writer.at, f"{writer.desired.revision} {event}"
+    hooks = sorted((each for each in writer.desired.hooks.values() if event in each.hook_events), key=_order)
+    for hook in hooks:
+        key, live = f"{prefix} {hook.ref}", at.observed.get(hook.ref, full=True)
+        if progress.get(key) == _DONE:
+            continue
+        if live and standing(live, at.entries.get(hook.ref), at.marks) is Standing.FOREIGN:
+            yield blocker(
+                hook.ref, Reason.FOREIGN, f"{holder(live, at.marks)}. {ways_forward(live, at.marks)}"
+            )
+        elif due:
+            yield Step(hook.ref, Action.CREATE, Reason.HOOK, f"runs for {event}.", waits=f"the {event} hooks")
+        elif step := _advance(writer, hook, live, key, progress):
+            due = True
+            yield replace(
+                step, reason=step.reason or Reason.HOOK, message=step.message or f"runs for {event}."
+            )
+    if due:
+        return
+    finished = [step for hook in hooks if "hook-succeeded" in _policies(hook) for step in _deletion(at, hook)]
+    yield from (replace(step, reason=step.reason or Reason.HOOK) for step in finished)
+    if not finished:
+        progress[prefix] = _DONE
+
+
+def _deletion(at: Situation, hook: Wanted) -> list[Step]:
+    """Its delete, unless it is absent or a promise protects it."""
+    live, entry = at.observed.get(hook.ref, full=True), at.entries.get(hook.ref)
+    if (
+        not (live and entry)
+        or standing(live, entry, at.marks) is not Standing.OURS
+        or keep.reason(at, entry, live)
+    ):
+        return []
+    return cascade.guard(at, [removal.delete(hook.ref, live, replace(entry, uid=uid(live)))], {}).steps
+
+
+def _advance(
+    writer: Writer, hook: Wanted, live: Obj | None, key: str, progress: dict[str, str]
+) -> Step | None:
+    """The next step for one hook, or None once it is done."""
+    at, ref = writer.at, hook.ref
+    runs, waits = ref.group_kind in (JOB, POD), f"the hook {ref}"
+    if live is None:
+        progress[key] = _STARTED
+        step = writer.create(hook)
+        # A TTL could remove the Job before anyone has seen how it ended. It is deleted on success instead.
+        return replace(step, body=paths.put(step.body, _TTL, paths.ABSENT), waits=waits)
+    entry = at.entries.get(ref)
+    if entry is None or standing(live, entry, at.marks) is Standing.LABELLED:
+        step = writer.adopt(hook, live, None)
+        return replace(step, body=None, waits=waits)
+    if key not in progress or terminating(live):
+        if (runs or "before-hook-creation" in _policies(hook) or terminating(live)) and (
+            gone := _deletion(at, hook)
+        ):
+            return gone[0]
+        if runs:
+            message = "is a hook that must run again, but a keep annotation forbids replacing it. Delete it."
+            return blocker(ref, Reason.KEEP_POLICY, message)
+    if not runs:
+        if (step := writer.update(hook, live)).writes:
+            progress[key] = _STARTED
+            return replace(step, waits=waits)
+        progress[key] = _DONE
+        return None
+    outcome = health.job(live) if ref.group_kind == JOB else _pod(live)
+    if outcome.status == health.READY:
+        progress[key] = _DONE
+        return None
+    if outcome.status == health.PROGRESSING:
+        return Step(
+            ref, Action.UNCHANGED, live=live, entry=entry, waits=f"{waits} to finish", health=outcome.status
+        )
+    progress[key] = _FAILED
+    message = f"is a hook that {outcome.why}."
+    if "hook-failed" in _policies(hook) and (gone := _deletion(at, hook)):
+        return replace(gone[0], message=f"{message} The next pass runs it again.", failed=True)
+    advice = f'See "kubectl logs -n {ref.namespace} {ref.kind.lower()}/{ref.name}", then delete it to run it again.'
+    return Step(
+        ref, Action.UNCHANGED, message=f"{message} {advice}", entry=entry, failed=True, health=outcome.status
+    )
+
+
+def _pod(live: Obj) -> health.Health:
+    ends = {"Succeeded": health.Health(), "Failed": health.Health(health.FAILED, "failed")}
+    return ends.get(dig(live, "status", "phase"), health.Health(health.PROGRESSING))

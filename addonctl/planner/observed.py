@@ -1,0 +1,107 @@
+"""What the planner knows of a cluster.
+
+The planner cannot read, so it asks. A question without an answer is noted and answered "nothing" for
+the moment; the engine then throws that plan away, reads what was asked, and plans again. Only a plan
+that asked nothing new is used, so unread never counts as absent.
+"""
+
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from addonctl.model.apis import Apis
+from addonctl.model.inventory import Inventory
+from addonctl.model.objects import GroupKind, Obj, Ref
+from addonctl.model.state import State
+
+
+@dataclass(frozen=True, slots=True)
+class Read:
+    ref: Ref
+    full: bool
+    version: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Listing:
+    group_kind: GroupKind
+    namespace: str = ""
+    full: bool = False
+    version: str | None = None
+    selector: str = ""
+    # Applied to each item as its page arrives. Only what it returns is held, and only if that is true.
+    reduce: Callable[[Obj], Any] | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Renders:
+    """Asks what another addon renders. The answer is a `Supply`, or None if it does not render."""
+
+    addon: str
+
+
+@dataclass(frozen=True, slots=True)
+class Records:
+    """Asks for another addon's inventory."""
+
+    addon: str
+
+
+@dataclass(frozen=True, slots=True)
+class Supply:
+    revision: str = ""
+    refs: frozenset[Ref] = frozenset()
+    # Its own namespace, and the API versions and kinds of its CRDs.
+    namespace: str = ""
+    kinds: frozenset[tuple[GroupKind, str]] = frozenset()
+
+
+@dataclass(frozen=True, slots=True)
+class Sibling:
+    """An addon of the same command, call or controller."""
+
+    state: State
+    depends_on: tuple[str, ...] = ()
+
+
+Question = Read | Listing | Renders | Records
+
+
+@dataclass(slots=True)
+class Lessons:
+    """What only a refused write can tell. They last for one pass."""
+
+    dead_webhooks: set[str] = field(default_factory=set)
+    # The UIDs of objects whose update was refused although the new object is valid.
+    immutable: set[str] = field(default_factory=set)
+
+
+@dataclass(slots=True)
+class Observed:
+    apis: Apis
+    siblings: Mapping[str, Sibling] = field(default_factory=dict)
+    lessons: Lessons = field(default_factory=Lessons)
+    answers: dict[Hashable, Any] = field(default_factory=dict)
+    unanswered: set[Question] = field(default_factory=set)
+
+    def _ask(self, question: Question, meanwhile: Any) -> Any:
+        if question not in self.answers:
+            self.unanswered.add(question)
+        return self.answers.get(question, meanwhile)
+
+    def get(self, ref: Ref, *, full: bool = False, version: str | None = None) -> Obj | None:
+        """The object, or only its metadata; None if it is absent."""
+        live: Obj | None = self._ask(Read(ref, full, version if full else None), None)
+        return live
+
+    def list(self, group_kind: GroupKind, namespace: str = "", **options: Any) -> Mapping[Ref, Any]:
+        found: Mapping[Ref, Any] = self._ask(Listing(group_kind, namespace, **options), {})
+        return found
+
+    def supply(self, addon: str) -> Supply | None:
+        supply: Supply | None = self._ask(Renders(addon), Supply())
+        return supply
+
+    def inventory(self, addon: str) -> Inventory | None:
+        inventory: Inventory | None = self._ask(Records(addon), None)
+        return inventory

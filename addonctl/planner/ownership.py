@@ -1,0 +1,84 @@
+"""Promises 1, 2 and 4: whose an object is, and what proves it."""
+
+from enum import Enum, auto
+
+from addonctl.model import marks
+from addonctl.model.inventory import Entry
+from addonctl.model.marks import Marks
+from addonctl.model.objects import CRD, NAMESPACE, SERVICE_ACCOUNT, Obj, Ref, annotations, dig, labels, uid
+from addonctl.planner import fields
+
+_NOT_OWNERS = {"kube-controller-manager", "kube-apiserver", "before-first-apply"}
+
+
+class Standing(Enum):
+    # An entry, its UID and both labels: the three proofs that a delete needs.
+    OURS = auto()
+    # It carries the addon's label, and nothing more is known.
+    LABELLED = auto()
+    FOREIGN = auto()
+
+
+def proves(entry: Entry | None, live: Obj) -> bool:
+    """Whether the entry was written for this very object. Before its UID is known, the token tells."""
+    if entry is None:
+        return False
+    if entry.uid:
+        return entry.uid == uid(live)
+    return bool(entry.token) and annotations(live).get(marks.TOKEN_ANNOTATION) == entry.token
+
+
+def standing(live: Obj, entry: Entry | None, signed: Marks) -> Standing:
+    found = labels(live)
+    if (
+        found.get(marks.ADDON_LABEL) != signed.addon
+        or found.get(marks.OWNER_LABEL, signed.owner) != signed.owner
+    ):
+        return Standing.FOREIGN
+    proven = proves(entry, live)
+    if any(key.startswith(marks.HELM_PREFIX) for key in annotations(live)):
+        # Adoption removes these. If we have written the object, they came back: Helm has taken it again.
+        written = fields.ours(live, signed.manager) or (proven and entry and entry.fingerprint)
+        return Standing.FOREIGN if written else Standing.LABELLED
+    return Standing.OURS if proven and marks.OWNER_LABEL in found else Standing.LABELLED
+
+
+def shareable(ref: Ref) -> bool:
+    """Promise 3: what an addon can use although it is someone else's."""
+    return ref.group_kind in (NAMESPACE, CRD) or (ref.group_kind == SERVICE_ACCOUNT and ref.name == "default")
+
+
+def holder(live: Obj, signed: Marks) -> str:
+    """Who manages a foreign object, as the end of a sentence about it."""
+    found, notes = labels(live), annotations(live)
+    if release := notes.get(marks.HELM_RELEASE):
+        return f'belongs to Helm release "{release}"'
+    if (owner := found.get(marks.OWNER_LABEL, signed.owner)) != signed.owner:
+        return f'belongs to the addonctl installation "{owner}"'
+    if (addon := found.get(marks.ADDON_LABEL, signed.addon)) != signed.addon:
+        return f'belongs to the addon "{addon}"'
+    if tracked := notes.get("argocd.argoproj.io/tracking-id") or found.get("argocd.argoproj.io/instance"):
+        return f'belongs to the Argo CD application "{tracked.partition(":")[0]}"'
+    if name := found.get("kustomize.toolkit.fluxcd.io/name"):
+        return f'belongs to the Flux Kustomization "{name}"'
+    for owner in dig(live, "metadata", "ownerReferences") or ():
+        return f"belongs to {dig(owner, 'kind')}/{dig(owner, 'name')}"
+    writers = {str(each.get("manager")) for each in fields.entries(live) if not each.get("subresource")}
+    if named := sorted(writers - _NOT_OWNERS - {signed.manager}):
+        return f"is managed by {', '.join(named)}"
+    return "does not carry the addon's label"
+
+
+def ways_forward(live: Obj, signed: Marks) -> str:
+    if release := annotations(live).get(marks.HELM_RELEASE):
+        command = f"addonctl adopt -f FILE {signed.addon} --from-helm {release}"
+    elif claimed_elsewhere(live, signed):
+        return "Remove it from one of the two, or set this addon to unmanaged."
+    else:
+        command = f"addonctl adopt -f FILE {signed.addon}"
+    return f'Take it over with "{command}", or set the addon to unmanaged.'
+
+
+def claimed_elsewhere(live: Obj, signed: Marks) -> bool:
+    """Whether another addon or installation has signed it."""
+    return any(labels(live).get(key, value) != value for key, value in signed.labels.items())

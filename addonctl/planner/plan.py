@@ -1,0 +1,146 @@
+"""A plan: what to do with each object, in stages."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from enum import IntEnum, auto
+
+from addonctl.model import objects
+from addonctl.model.addon import Addon
+from addonctl.model.inventory import Entry, Inventory
+from addonctl.model.marks import Marks
+from addonctl.model.objects import Obj, Ref
+from addonctl.model.results import Action, Reason
+from addonctl.planner.observed import Observed
+
+
+class Stage(IntEnum):
+    """The objects of one stage are written together, once the stage before it is done."""
+
+    UNBLOCK = auto()
+    FOUNDATIONS = auto()
+    PRE_HOOKS = auto()
+    CONFIGURATION = auto()
+    WORKLOADS = auto()
+    # Before the webhooks, which would refuse them until their pods run.
+    CUSTOM_RESOURCES = auto()
+    EXTENSIONS = auto()
+    AGGREGATED = auto()
+    POST_HOOKS = auto()
+    # Promise 9: the order of removal.
+    REMOVE_CUSTOM_RESOURCES = auto()
+    REMOVE_EXTENSIONS = auto()
+    REMOVE_WORKLOADS = auto()
+    REMOVE_LEFTOVERS = auto()
+    REMOVE_REST = auto()
+    REMOVE_CRDS = auto()
+
+
+EXTENSIONS = (*objects.WEBHOOKS, objects.API_SERVICE)
+WORKLOADS = (
+    objects.DEPLOYMENT,
+    objects.STATEFUL_SET,
+    objects.DAEMON_SET,
+    objects.REPLICA_SET,
+    objects.JOB,
+    objects.POD,
+    ("batch", "CronJob"),
+    ("", "ReplicationController"),
+)
+
+
+def stage_of(ref: Ref) -> Stage:
+    if ref.group_kind in (objects.NAMESPACE, objects.CRD):
+        return Stage.FOUNDATIONS
+    if ref.group_kind in EXTENSIONS or ref.group == "admissionregistration.k8s.io":
+        return Stage.EXTENSIONS
+    # Without the right to escalate, a binding is refused while its role is absent.
+    if ref.group_kind in WORKLOADS or ref.kind in ("RoleBinding", "ClusterRoleBinding"):
+        return Stage.WORKLOADS
+    return Stage.CUSTOM_RESOURCES if ref.custom else Stage.CONFIGURATION
+
+
+def removal_stage_of(ref: Ref) -> Stage:
+    if ref.group_kind == objects.CRD:
+        return Stage.REMOVE_CRDS
+    if ref.group_kind in WORKLOADS:
+        return Stage.REMOVE_WORKLOADS
+    if stage_of(ref) is Stage.EXTENSIONS:
+        return Stage.REMOVE_EXTENSIONS
+    return Stage.REMOVE_CUSTOM_RESOURCES if ref.custom else Stage.REMOVE_REST
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    ref: Ref
+    action: Action
+    reason: Reason | None = None
+    message: str = ""
+    blocking: bool = False
+    stage: Stage = Stage.FOUNDATIONS
+    # The exact object that a write may touch. None makes an apply create-only.
+    live: Obj | None = field(default=None, repr=False)
+    # The writes, in this order: a merge patch, an apply, a delete with this propagation policy.
+    patch: Obj | None = field(default=None, repr=False)
+    body: Obj | None = field(default=None, repr=False)
+    propagation: str = ""
+    # The inventory's entry once the step is done.
+    entry: Entry | None = None
+    # What later stages wait for.
+    waits: str = ""
+    failed: bool = False
+    # May be deleted and created again if the server refuses the update.
+    recreatable: bool = False
+    health: str = ""
+    frozen: tuple[str, ...] = ()
+
+    @property
+    def writes(self) -> bool:
+        return bool(self.patch or self.body or self.propagation)
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    steps: tuple[Step, ...] = ()
+    # The inventory before any write: without the entries that are gone, with what is kept and skipped.
+    inventory: Inventory | None = None
+    # Recorded as applied once every stage before the removals is done.
+    revision: str | None = None
+    # Why nothing may be written, other than a blocking step.
+    refusal: str = ""
+    # What the first write waits for, and the addons that can bring it.
+    waits: str = ""
+    awaited: frozenset[str] = frozenset()
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def blocked(self) -> bool:
+        return bool(self.refusal) or any(step.blocking for step in self.steps)
+
+
+@dataclass(frozen=True, slots=True)
+class Situation:
+    """Everything that a plan depends on, except what the addon renders."""
+
+    addon: Addon
+    marks: Marks
+    observed: Observed
+    inventory: Inventory | None
+    # Objects to renew, as "Kind/namespace/name" or "Kind/name" in lower case.
+    regenerate: frozenset[str] = frozenset()
+
+    @property
+    def entries(self) -> Mapping[Ref, Entry]:
+        return self.inventory.entries if self.inventory else {}
+
+    @property
+    def installed(self) -> bool:
+        return self.inventory is not None and self.inventory.installed
+
+
+def blocker(ref: Ref, reason: Reason, message: str) -> Step:
+    return Step(ref, Action.SKIP, reason, message, blocking=True)
+
+
+def listed(names: Iterable[object], most: int = 5) -> str:
+    texts = sorted(map(str, names))
+    return ", ".join(texts[:most]) + (f" and {len(texts) - most} more" if len(texts) > most else "")

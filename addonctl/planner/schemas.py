@@ -1,0 +1,79 @@
+"""What a CRD's schema lets a resource hold."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from addonctl.model.objects import Obj, dig
+
+_OPEN = "x-kubernetes-preserve-unknown-fields"
+# The schema of whatever stands under an open object.
+_ANYTHING: Obj = {_OPEN: True}
+_ALWAYS = ("apiVersion", "kind", "metadata")
+
+
+def by_version(crd: Obj) -> dict[str, Obj]:
+    return {each["name"]: dig(each, "schema", "openAPIV3Schema") or {} for each in crd["spec"]["versions"]}
+
+
+def storage_version(crd: Obj) -> str:
+    return next((str(each["name"]) for each in crd["spec"]["versions"] if each.get("storage")), "")
+
+
+def _child(schema: Obj, key: str) -> Obj | None:
+    """The schema of one key, or None if the server prunes that key."""
+    found = dig(schema, "properties", key)
+    if found is None:
+        found = schema.get("additionalProperties") or None
+    if isinstance(found, dict):
+        return found
+    embedded = schema.get("x-kubernetes-embedded-resource") and key in _ALWAYS
+    return _ANYTHING if found or embedded or schema.get(_OPEN) else None
+
+
+def _items(schema: Obj) -> Obj:
+    found = schema.get("items")
+    return (found if isinstance(found, dict) else {}) | (_ANYTHING if schema.get(_OPEN) else {})
+
+
+def dropped(old: Obj, new: Obj, path: str = "") -> Iterator[str]:
+    """The fields that `old` lets a resource hold and `new` does not."""
+    if old == new or new == _ANYTHING:
+        return
+    for key, child in (old.get("properties") or {}).items():
+        if path or key not in _ALWAYS:
+            kept = _child(new, key)
+            yield from (
+                [f"{path}.{key}".lstrip(".")] if kept is None else dropped(child, kept, f"{path}.{key}")
+            )
+    if (any_key := _child(old, "*")) is not None:
+        kept = _child(new, "*")
+        yield from [f"{path}.*".lstrip(".")] if kept is None else dropped(any_key, kept, f"{path}.*")
+    if "items" in old:
+        yield from dropped(_items(old), _items(new), f"{path}[]")
+
+
+def erased(value: Any, old: Obj, new: Obj, path: str = "") -> Iterator[str]:
+    """The values of a resource that `old` holds and `new` prunes, its status and defaults aside."""
+    if isinstance(value, list):
+        for index, item in enumerate(value):
+            yield from erased(item, _items(old), _items(new), f"{path}[{index}]")
+    elif isinstance(value, dict):
+        for key, child in value.items():
+            before, after = _child(old, key), _child(new, key)
+            if before is None or (not path and key in (*_ALWAYS, "status")):
+                continue
+            if after is not None:
+                yield from erased(child, before, after, f"{path}.{key}")
+            elif not _is_default(child, before):
+                yield f"{path}.{key}".lstrip(".")
+
+
+def _is_default(value: Any, schema: Obj) -> bool:
+    default = schema.get("default")
+    if isinstance(value, dict) and isinstance(default, dict):
+        # A default is filled with its children's defaults in turn.
+        return all(
+            default.get(key) == each or _is_default(each, _child(schema, key) or {})
+            for key, each in value.items()
+        )
+    return "default" in schema and value == default

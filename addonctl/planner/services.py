@@ -1,0 +1,91 @@
+"""Promise 9: a Service does not go while the API server still calls it."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+from addonctl.model.apis import Resource
+from addonctl.model.objects import CRD, SERVICE, WEBHOOKS, Obj, Ref, dig, terminating
+from addonctl.model.results import Action, Reason
+from addonctl.planner import schemas
+from addonctl.planner.keep import lineage
+from addonctl.planner.plan import EXTENSIONS, Situation, Stage, Step, blocker, listed
+
+
+def _service(reference: Obj | None) -> set[Ref]:
+    return {Ref(*SERVICE, reference["namespace"], reference["name"])} if reference else set()
+
+
+def called_by(extension: Obj) -> set[Ref]:
+    """The Services behind a webhook configuration or an APIService."""
+    hooks = extension.get("webhooks") or ()
+    return _service(dig(extension, "spec", "service")).union(
+        *(_service(dig(hook, "clientConfig", "service")) for hook in hooks)
+    )
+
+
+def guard(at: Situation, deletes: list[Step], rewritten: Mapping[Ref, Obj]) -> Iterator[Step]:
+    """The deletes that `alsoRemove` adds, and what blocks. `rewritten` is what this plan applies first."""
+    doomed = {step.ref for step in deletes}
+    services = {ref for ref in doomed if ref.group_kind == SERVICE}
+    if not services:
+        return
+    for group_kind in EXTENSIONS:
+        for ref, live in at.observed.list(group_kind, full=True).items():
+            needed = called_by(rewritten.get(ref, live)) & services
+            if not needed or ref in doomed:
+                continue
+            if ref not in at.entries and any(each.matches(ref, live) for each in at.addon.spec.also_remove):
+                propagation = "" if terminating(live) else "Background"
+                message, waits = "matches alsoRemove.", f"{ref} to go"
+                stage = Stage.REMOVE_LEFTOVERS
+                yield Step(
+                    ref,
+                    Action.DELETE,
+                    None,
+                    message,
+                    False,
+                    stage,
+                    live,
+                    propagation=propagation,
+                    waits=waits,
+                )
+            else:
+                message = (
+                    f"would stay, and needs {listed(needed)}. Delete it, or list it in alsoRemove "
+                    "if the addon made it at run time."
+                )
+                yield blocker(ref, Reason.NEEDS_SERVICE, message)
+    for name in at.inventory.crds if at.inventory else ():
+        ref = Ref(*CRD, "", name)
+        live = None if ref in doomed else at.observed.get(ref, full=True)
+        webhook = dig(rewritten.get(ref, live), "spec", "conversion", "webhook", "clientConfig", "service")
+        if live and (needed := _service(webhook) & services) and _needs_converting(at, live):
+            message = (
+                f"would stay, and reading its stored resources needs conversion by {listed(needed)}. "
+                "Migrate them to the newest version and trim status.storedVersions, or delete them."
+            )
+            yield blocker(ref, Reason.NEEDS_SERVICE, message)
+
+
+def _needs_converting(at: Situation, crd: Obj) -> bool:
+    resource = at.observed.apis.resources.get(Resource.of_crd(crd).group_kind)
+    if resource is None:
+        return False
+    # The garbage collector and kubectl read the preferred version.
+    versions = {
+        *(dig(crd, "status", "storedVersions") or ()),
+        schemas.storage_version(crd),
+        resource.versions[0],
+    }
+    return len(versions) > 1 and bool(at.observed.list(resource.group_kind, reduce=lineage))
+
+
+def hurried(at: Situation, step: Step) -> Step:
+    """The addon's own webhook goes first once it has refused a write by being dead."""
+    if not (
+        at.observed.lessons.dead_webhooks and step.action is Action.DELETE and step.ref.group_kind in WEBHOOKS
+    ):
+        return step
+    hooks = dig(at.observed.get(step.ref, full=True), "webhooks") or ()
+    dead = any(hook["name"] in at.observed.lessons.dead_webhooks for hook in hooks)
+    return replace(step, stage=Stage.UNBLOCK) if dead else step

@@ -1,0 +1,87 @@
+"""An addon's condition from the cluster alone: its inventory and the live objects."""
+
+from addonctl.model.inventory import Entry, Inventory
+from addonctl.model.marks import Marks
+from addonctl.model.objects import JOB, dig, terminating
+from addonctl.model.results import Action, Reason
+from addonctl.model.state import State
+from addonctl.planner import fields, health, keep, others, removal
+from addonctl.planner.observed import Observed
+from addonctl.planner.ownership import Standing, holder, standing
+from addonctl.planner.plan import Plan, Step
+
+_SKIPPED = {
+    Reason.FOREIGN: "is someone else's, and is not written.",
+    Reason.OUTDATED: "is someone else's, and older than the source's copy.",
+    Reason.EXTERNAL: "is left to others by crds: external.",
+    Reason.HOOK: "is a hook that is not run.",
+    Reason.FINISHED: "has run, and its TTL cleaned it up.",
+    Reason.CONFLICT: "matches conflictsWith.",
+    Reason.UNPROVEN: removal.UNPROVEN,
+}
+
+
+def healthy(observed: Observed, inventory: Inventory) -> bool:
+    checks = inventory.health_checks
+    read = [
+        (entry.ref, observed.get(entry.ref, full=True))
+        for entry in inventory.entries.values()
+        if not (entry.kept or entry.hook) and health.needs_body(entry.ref, checks)
+    ]
+    return all(
+        health.of(ref, live, checks).status == health.READY if live else ref.group_kind == JOB
+        for ref, live in read
+    )
+
+
+def plan(observed: Observed, inventory: Inventory, signed: Marks) -> Plan:
+    """Its steps describe what a pass would find. None of them writes."""
+    steps = [
+        step for entry in inventory.entries.values() if (step := _step(observed, inventory, entry, signed))
+    ]
+    known = {step.ref for step in steps}
+    steps += [
+        Step(ref, Action.SKIP, why, _SKIPPED.get(why, ""))
+        for ref, why in inventory.skipped
+        if ref not in known
+    ]
+    unfinished = inventory.state is State.ENABLED and (inventory.hooks or not inventory.installed)
+    return Plan(tuple(steps), inventory, waits="a pass to finish" if unfinished else "")
+
+
+def _step(observed: Observed, inventory: Inventory, entry: Entry, signed: Marks) -> Step | None:
+    ref, checks, removing = entry.ref, inventory.health_checks, inventory.state is State.DISABLED
+    live = observed.get(ref, full=health.needs_body(ref, checks))
+    if live is None:
+        if removing or entry.kept or entry.hook or ref.group_kind == JOB:
+            return None
+        return Step(
+            ref,
+            Action.CREATE,
+            Reason.DRIFT if entry.uid else None,
+            "is missing.",
+            entry=entry,
+            waits=f"{ref} to be created",
+        )
+    found = standing(live, entry, signed)
+    if found is Standing.FOREIGN:
+        return Step(ref, Action.SKIP, Reason.FOREIGN, f"{holder(live, signed)}.")
+    if found is Standing.LABELLED:
+        return Step(ref, Action.SKIP, Reason.UNPROVEN, removal.UNPROVEN)
+    if entry.kept:
+        why = keep.WHY.get(entry.kept, "another addon may render it")
+        return Step(ref, Action.KEEP, entry.kept, f"stays, since {why}.", entry=entry)
+    if removing or terminating(live):
+        return Step(ref, Action.DELETE, entry=entry, waits=removal.delete(ref, live, entry).waits)
+    state = health.of(ref, live, checks)
+    edited = (
+        bool(entry.fingerprint)
+        and not entry.shared
+        and fields.fingerprint(live, signed.manager) != entry.fingerprint
+    )
+    scaled = entry.replicas is not None and dig(live, "spec", "replicas") not in (entry.replicas, None)
+    if edited or (scaled and not others.autoscaled(ref, observed, ())):
+        return Step(
+            ref, Action.UPDATE, Reason.DRIFT, "was changed by someone else.", entry=entry, health=state.status
+        )
+    return Step(ref, Action.UNCHANGED, message=state.why, entry=entry, health=state.status)

@@ -1,0 +1,165 @@
+"""The step for one rendered object that is absent or may be written: create, adopt, update, or nothing."""
+
+from dataclasses import dataclass, replace
+
+from addonctl.model import marks
+from addonctl.model.inventory import Entry, Origin
+from addonctl.model.objects import AUTOSCALER, JOB, SECRET, Obj, annotations, dig, uid, version_of
+from addonctl.model.redaction import Redactor
+from addonctl.model.results import Action, Reason
+from addonctl.planner import adoption, compare, fields, generated, others, paths
+from addonctl.planner.desired import Desired, Wanted, content_digest
+from addonctl.planner.frozen import Frozen
+from addonctl.planner.ownership import proves
+from addonctl.planner.plan import Situation, Stage, Step, stage_of
+
+
+@dataclass(frozen=True, slots=True)
+class Writer:
+    at: Situation
+    desired: Desired
+    frozen: Frozen
+    # Knows the values that came from Secrets.
+    redactor: Redactor
+
+    def create(self, wanted: Wanted) -> Step:
+        old = self.at.entries.get(wanted.ref)
+        # An earlier create may still be on its way to the server, so its token stays valid.
+        entry = self._entry(
+            wanted, Entry(wanted.ref, Origin.CREATED, token=old.token if old and not old.uid else "")
+        )
+        body = self.frozen.bodies.get(wanted.ref, wanted.body)
+        existed = old is not None and bool(old.uid and old.digest) and not old.kept and not old.hook
+        same = old is not None and (old.digest == entry.digest or old.revision == self.desired.input_revision)
+        if (
+            existed
+            and same
+            and wanted.ref.group_kind == JOB
+            and dig(body, "spec", "ttlSecondsAfterFinished") is not None
+        ):
+            return Step(
+                wanted.ref, Action.SKIP, Reason.FINISHED, "has run, and its TTL cleaned it up.", entry=old
+            )
+        reason = Reason.DRIFT if existed and same else None
+        return Step(
+            wanted.ref,
+            Action.CREATE,
+            reason,
+            stage=_stage(wanted),
+            body=body,
+            entry=self._sensed(entry, body),
+        )
+
+    def adopt(self, wanted: Wanted, live: Obj, inherited: Entry | None) -> Step:
+        old = self.at.entries.get(wanted.ref)
+        known = inherited or (old if proves(old, live) else None)
+        base = replace(known, uid=uid(live)) if known else Entry(wanted.ref, Origin.ADOPTED, uid(live))
+        # A Secret that was made before may hold what `lookup` now only repeats.
+        if wanted.ref.group_kind == SECRET and (self.desired.lookups or (old and old.generated)):
+            base = replace(base, generated=True)
+        whole = self._whole(wanted, live)
+        patch = adoption.claim(whole, wanted.body, self.at.marks)
+        step = self._write(wanted, adoption.claimed(whole, patch), self._entry(wanted, base))
+        return replace(
+            step, action=Action.ADOPT, reason=Reason.HANDOVER if inherited else None, live=whole, patch=patch
+        )
+
+    def update(self, wanted: Wanted, live: Obj) -> Step:
+        old = self.at.entries[wanted.ref]
+        entry = self._entry(wanted, replace(old, uid=uid(live)))
+        replicas = dig(wanted.body, "spec", "replicas")
+        if replicas is not None and others.REPLICAS not in wanted.left:
+            live = self._whole(wanted, live)
+            if dig(live, "spec", "replicas") not in (replicas, None):
+                if not self._autoscaled(wanted):
+                    step = self._write(wanted, live, entry)
+                    return replace(
+                        step, reason=Reason.DRIFT if old.replicas == replicas and old.digest else None
+                    )
+                entry = replace(entry, replicas=old.replicas)
+        if entry.digest != old.digest:
+            return self._write(wanted, self._whole(wanted, live), entry)
+        entry = replace(entry, shared=old.shared)
+        # Another manager's stringData changes a Secret without taking our fields.
+        suspect = wanted.ref.group_kind == SECRET and any(
+            "f:stringData" in e["fieldsV1"] for e in fields.entries(live)
+        )
+        moved = fields.fingerprint(live, self.at.marks.manager) != old.fingerprint
+        if moved or suspect:
+            step = self._write(wanted, self._whole(wanted, live), entry)
+            assert step.live and step.body
+            if (moved and not old.shared) or any(
+                compare.differences(step.live, step.body, self.at.marks.manager)
+            ):
+                return replace(step, reason=Reason.DRIFT)
+        return Step(
+            wanted.ref,
+            Action.UNCHANGED,
+            stage=_stage(wanted),
+            live=live,
+            entry=entry,
+            frozen=self._shown(wanted),
+        )
+
+    def _whole(self, wanted: Wanted, live: Obj) -> Obj:
+        """The object with its body. If that read is newer, the write still names the version that was judged."""
+        whole = self.at.observed.get(wanted.ref, full=True, version=version_of(wanted.body))
+        return (whole or {}) | {"metadata": live["metadata"]}
+
+    def _autoscaled(self, wanted: Wanted) -> bool:
+        rendered = [each.body for each in self.desired.objects.values() if each.ref.group_kind == AUTOSCALER]
+        return others.autoscaled(wanted.ref, self.at.observed, rendered)
+
+    def _entry(self, wanted: Wanted, base: Entry) -> Entry:
+        """`base`, brought up to date with the source."""
+        frozen = self.frozen.bodies.get(wanted.ref)
+        replicas = dig(wanted.body, "spec", "replicas")
+        return replace(
+            base,
+            digest=content_digest(frozen, wanted.left) if frozen else wanted.digest,
+            replicas=replicas if type(replicas) is int and others.REPLICAS not in wanted.left else None,
+            shared=bool(wanted.left),
+            keep=wanted.keep,
+            generated=base.generated or not all(map(generated.is_checksum, wanted.generated)),
+            hook=bool(wanted.hook_events),
+            checksums=self.frozen.checksums.get(wanted.ref, ()),
+            revision=self.desired.input_revision if frozen else "",
+            kept=None,
+        )
+
+    def _sensed(self, entry: Entry, body: Obj) -> Entry:
+        """Remembers that the object holds a secret, so that a later diff hides its old values too."""
+        return replace(entry, sensitive=entry.ref.group_kind != SECRET and self.redactor.finds(body))
+
+    def _shown(self, wanted: Wanted) -> tuple[str, ...]:
+        return tuple(map(paths.show, self.frozen.fields.get(wanted.ref, ())))
+
+    def _write(self, wanted: Wanted, live: Obj, entry: Entry) -> Step:
+        manager = self.at.marks.manager
+        body, left = self.frozen.bodies.get(wanted.ref, wanted.body), list(wanted.left)
+        if dig(live, "spec", "replicas") is not None and self._autoscaled(wanted):
+            left.append(others.REPLICAS)
+        for path in left:
+            body = others.leave(body, live, path, manager)
+        if entry.token and annotations(live).get(marks.TOKEN_ANNOTATION) == entry.token:
+            body = with_token(body, entry.token)
+        return Step(
+            wanted.ref,
+            Action.UPDATE,
+            stage=_stage(wanted),
+            live=live,
+            body=body,
+            entry=self._sensed(entry, body),
+            frozen=self._shown(wanted),
+        )
+
+
+def with_token(body: Obj, token: str) -> Obj:
+    notes = annotations(body) | {marks.TOKEN_ANNOTATION: token}
+    return body | {"metadata": body["metadata"] | {"annotations": notes}}
+
+
+def _stage(wanted: Wanted) -> Stage:
+    # A token's Secret is deleted while its ServiceAccount is absent.
+    token = wanted.body.get("type") == "kubernetes.io/service-account-token"
+    return Stage.WORKLOADS if token else stage_of(wanted.ref)

@@ -1,0 +1,205 @@
+"""The one way in to the sources, and what is remembered between renders."""
+
+import asyncio
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+
+from addonctl.model import yamlio
+from addonctl.model.addon import Addon
+from addonctl.model.apis import Apis
+from addonctl.model.errors import AddonctlError, SourceError
+from addonctl.model.objects import SECRET, Obj, digest, group_kind_of
+from addonctl.model.redaction import Redactor, secrets_of, strings_in
+from addonctl.model.rendered import Rendered
+from addonctl.model.source import HelmSource, ManifestsSource
+from addonctl.sources import chart, helm, kustomize, manifests, pull
+from addonctl.sources.collect import Collected
+from addonctl.sources.local import Confinement
+from addonctl.sources.memo import Memo
+from addonctl.sources.programs import ProgramFailed, locate
+
+# How long a version range stays resolved in a running process.
+_RANGE_SECONDS = 300
+# A render talks to its own cluster. If that one hangs, the others must not wait for it.
+_SHARING_PATIENCE = 3
+_PARALLEL_RENDERS = 4
+_LONGEST_CAUSE = 1500
+
+
+@dataclass(frozen=True, slots=True)
+class Inputs:
+    """What a render takes from the cluster."""
+
+    apis: Apis
+    kubeconfig: Obj = field(repr=False)
+    values: Mapping[str, Any] = field(repr=False)
+    credentials: Mapping[str, str] = field(repr=False)
+
+
+class Renderer:
+    def __init__(
+        self, programs: Mapping[str, Path] | None = None, confinement: Confinement | None = None
+    ) -> None:
+        self._programs = programs or {}
+        self._confinement = confinement
+        self._majors: Memo[int] = Memo(1)
+        self._archives: Memo[Path] = Memo(256, _RANGE_SECONDS)
+        self._charts: Memo[chart.Chart] = Memo(256)
+        self._renders: Memo[Rendered] = Memo(64)
+        self._slots = asyncio.Semaphore(_PARALLEL_RENDERS)
+
+    async def render(self, addon: Addon, inputs: Inputs) -> Rendered:
+        """Raises SourceError, free of secrets."""
+        source = addon.spec.source
+        if source is None:
+            raise SourceError("it has no source. Add spec.source.")
+        try:
+            if source.helm:
+                return await self._helm(addon, source.helm, inputs)
+            if source.manifests:
+                return await self._manifests(addon, source.manifests, inputs)
+            assert source.kustomize
+            return await self._overlay(addon, addon._resolve(source.kustomize.path))
+        except ProgramFailed as error:
+            given = {*strings_in(dict(inputs.values)), *inputs.credentials.values()}
+            given |= {word for patch in addon.spec.patches for word in _patched_values(patch.patch)}
+            cause = Redactor(given - {addon.name, addon.namespace}).scrub(str(error))
+            raise SourceError(f"{cause[:_LONGEST_CAUSE].rstrip('.')}.") from None
+        except AddonctlError as error:
+            raise SourceError(str(error)) from None
+        except OSError as error:
+            raise SourceError(f"cannot render: {error.strerror}: {error.filename}.") from None
+
+    async def _helm(self, addon: Addon, source: HelmSource, inputs: Inputs) -> Rendered:
+        program = locate("helm", self._programs)
+        found = await self._chart(program, addon, source, inputs)
+        # Values can hold templates too.
+        traits = found.traits.with_text(yamlio.to_json(inputs.values))
+        release = helm.Release(
+            source.release_name or addon.name, addon.namespace, inputs.values, inputs.kubeconfig
+        )
+        revision = _revision(addon, found.digest, release.name, dict(inputs.values))
+
+        async def render() -> Rendered:
+            major = await self._majors.get(program, lambda: helm.major_version(program))
+            collected, twin = await self._in_turn(program, major, replace(found, traits=traits), release)
+            rendered = await self._finish(addon, revision, collected, twin)
+            return replace(rendered, lookups=traits.lookups, probes=traits.probes)
+
+        if traits.lookups:
+            return await render()
+        key = revision, inputs.apis.server_version, inputs.apis.answers(traits.probes)
+        return await self._renders.get(key, render, lambda each: each.twin is None, _SHARING_PATIENCE)
+
+    async def _in_turn(
+        self, program: Path, major: int, found: chart.Chart, release: helm.Release
+    ) -> tuple[Collected, Collected | None]:
+        """Bounds the number of Helm processes. One that hangs on its cluster gives its turn up."""
+        await self._slots.acquire()
+        released = False
+
+        def release_turn() -> None:
+            nonlocal released
+            if not released:
+                released = True
+                self._slots.release()
+
+        timer = asyncio.get_running_loop().call_later(_SHARING_PATIENCE, release_turn)
+        try:
+            return await helm.render(program, major, found, release)
+        finally:
+            timer.cancel()
+            release_turn()
+
+    async def _chart(self, program: Path, addon: Addon, source: HelmSource, inputs: Inputs) -> chart.Chart:
+        if source.remote:
+            assert addon.spec.source
+            # With the Secret's name in the key, a private chart is not served to a document without it.
+            key = digest(
+                [source.repository, source.chart, source.version, repr(addon.spec.source.credentials)]
+            )
+            cache = Path(os.environ.get("ADDONCTL_CACHE_DIR") or platformdirs.user_cache_path("addonctl"))
+            path, confinement = (cache / "charts" / f"{key}.tgz").absolute(), None
+
+            async def download() -> Path:
+                if not (pull.pinned(source) and path.exists()):
+                    await pull.pull(program, source, inputs.credentials, path)
+                return path
+
+            await self._archives.get(path, download)
+        else:
+            path, confinement = addon._resolve(source.chart), self._confinement
+        signature = await asyncio.to_thread(chart.files_of, path, confinement)
+        return await self._charts.get(signature, lambda: asyncio.to_thread(chart.inspect, path))
+
+    async def _manifests(self, addon: Addon, source: ManifestsSource, inputs: Inputs) -> Rendered:
+        collected = Collected()
+        if (url := source.url) and (sha256 := source.sha256):
+
+            async def download() -> Rendered:
+                data = await manifests.download(url, sha256, inputs.credentials)
+                await asyncio.to_thread(collected.add_text, data, manifests.shown(url))
+                return await self._finish(addon, _revision(addon, sha256.lower()), collected)
+
+            return await self._renders.get((url, _revision(addon, sha256.lower())), download)
+        if source.path:
+            listed = await asyncio.to_thread(
+                manifests.files_of, addon._resolve(source.path), self._confinement
+            )
+
+            async def read() -> Rendered:
+                found, content = await asyncio.to_thread(manifests.read, listed)
+                return await self._finish(addon, _revision(addon, content), found)
+
+            return await self._renders.get((listed, _revision(addon)), read)
+        for index, value in enumerate(source.objects or ()):
+            collected.add_value(value, f"spec.source.manifests.objects[{index}]")
+        return await self._finish(addon, _revision(addon, collected.objects), collected)
+
+    async def _overlay(self, addon: Addon, folder: Path) -> Rendered:
+        if self._confinement:
+            await asyncio.to_thread(kustomize.confine, folder, self._confinement, set())
+        collected = Collected()
+        output = await kustomize.build(locate("kustomize", self._programs), folder)
+        await asyncio.to_thread(collected.add_text, output, "kustomize's output")
+        return await self._finish(addon, _revision(addon, collected.objects), collected)
+
+    async def _finish(
+        self, addon: Addon, revision: str, collected: Collected, twin: Collected | None = None
+    ) -> Rendered:
+        objects = await self._patched(addon, collected)
+        if not objects:
+            raise SourceError(
+                "the source renders no objects. To remove the addon, set its state to disabled."
+            )
+        return Rendered(
+            objects, revision, await self._patched(addon, twin) if twin else None, tuple(collected.warnings)
+        )
+
+    async def _patched(self, addon: Addon, collected: Collected) -> tuple[Obj, ...]:
+        if not (addon.spec.patches and collected.objects):
+            return tuple(collected.objects)
+        try:
+            output = await kustomize.patch(
+                locate("kustomize", self._programs), collected.objects, addon.spec.patches
+            )
+        except ProgramFailed as error:
+            hidden = (
+                text for obj in collected.objects if group_kind_of(obj) == SECRET for text in secrets_of(obj)
+            )
+            raise ProgramFailed(f"cannot apply spec.patches: {Redactor(hidden).scrub(str(error))}") from None
+        return tuple(await asyncio.to_thread(Collected().add_text, output, "the patched objects"))
+
+
+def _revision(addon: Addon, *inputs: object) -> str:
+    return digest([addon.namespace, [patch.model_dump() for patch in addon.spec.patches], *inputs])
+
+
+def _patched_values(patch: str) -> set[str]:
+    """Kustomize quotes a patch that it cannot use, whole or in parts."""
+    return {patch, *(line.partition(": ")[2].strip(" \"'") for line in patch.splitlines())}

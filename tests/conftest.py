@@ -1,0 +1,69 @@
+import os
+from pathlib import Path
+
+import pytest
+
+from tests.support import planes
+from tests.support.proxy import Proxy
+from tests.support.world import World
+
+
+@pytest.fixture(scope="session")
+def programs():
+    """Helm, kubectl and Kustomize, on PATH."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PATH", planes.path_with_programs())
+        yield planes.programs()
+
+
+@pytest.fixture(scope="session")
+def sandbox(programs):
+    with planes.sandbox() as running:
+        yield running
+
+
+@pytest.fixture
+def own_sandbox(programs):
+    """For tests whose names are not their own choice, or that stop a server."""
+    with planes.sandbox() as running:
+        yield running
+
+
+@pytest.fixture
+def private_home(programs, tmp_path, monkeypatch):
+    """No test reads or writes the developer's Helm settings, cache or kubeconfig."""
+    for name in (
+        "HELM_CONFIG_HOME",
+        "HELM_CACHE_HOME",
+        "HELM_DATA_HOME",
+        "DOCKER_CONFIG",
+        "ADDONCTL_CACHE_DIR",
+    ):
+        monkeypatch.setenv(name, str(tmp_path / "home" / name.lower()))
+    monkeypatch.setenv("KUBECONFIG", str(tmp_path / "home" / "no-kubeconfig"))
+    monkeypatch.delenv("KUBERNETES_SERVICE_HOST", raising=False)
+    return tmp_path / "home"
+
+
+@pytest.fixture
+def w(sandbox, tmp_path, private_home):
+    return World(sandbox, tmp_path)
+
+
+@pytest.fixture
+def alone(own_sandbox, tmp_path, private_home):
+    return World(own_sandbox, tmp_path)
+
+
+@pytest.fixture
+def proxy(w):
+    token = w.sandbox.access("addonctl").user["token"]
+    with planes.entered(Proxy(w.api, token, w.folder / "proxy.kubeconfig").running()) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def corpus():
+    if not os.environ.get("ADDONCTL_CORPUS"):
+        pytest.skip("ADDONCTL_CORPUS does not name a folder of upstream manifests; see CONTRIBUTING.md")
+    return Path(os.environ["ADDONCTL_CORPUS"]).resolve()

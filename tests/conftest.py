@@ -3,9 +3,11 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import planes
-from tests.support.proxy import Proxy
-from tests.support.world import World
+pytest.register_assert_rewrite("tests.support")
+
+from tests.support import planes  # noqa: E402
+from tests.support.proxy import Proxy  # noqa: E402
+from tests.support.world import World  # noqa: E402
 
 
 @pytest.fixture(scope="session")

@@ -1,5 +1,6 @@
 """Answering the planner's questions until it has none left."""
 
+import asyncio
 from collections import defaultdict
 from collections.abc import Awaitable, Callable
 from contextlib import aclosing
@@ -19,6 +20,7 @@ T = TypeVar("T")
 # From this many reads of one kind in one namespace, a list is tried first.
 _MANY = 6
 _FULL_PAGE = 100
+_REDISCOVERIES = 4
 
 
 async def settle(batch: Batch, observed: Observed, planner: Callable[[], T]) -> T:
@@ -81,12 +83,7 @@ async def _answer(batch: Batch, question: Question) -> Any:
                 resource, version, lambda v: client.get(ref, v, metadata_only=not full)
             )
         case Listing():
-            resource = client.apis.find(question.group_kind)
-            if resource is None or not resource.listable:
-                return {}
-            return await _in_some_version(
-                resource, question.version, lambda v: _list(client, resource, question, v)
-            )
+            return await _listing(client, question)
         case Records(addon):
             return (await batch.target.store.load(addon)).inventory
         case Renders(addon):
@@ -107,6 +104,23 @@ async def _in_some_version(resource: Resource, version: str | None, read: Callab
             if error.dead_webhook is None:
                 raise
     return await read(last)
+
+
+async def _listing(client: Client, listing: Listing, attempt: int = 0) -> dict[Ref, Any]:
+    resource = client.apis.find(listing.group_kind)
+    if resource is None or not resource.listable:
+        return {}
+    try:
+        return await _in_some_version(
+            resource, listing.version, lambda v: _list(client, resource, listing, v)
+        )
+    except ApiError as error:
+        if error.status != 404 or attempt == _REDISCOVERIES:
+            raise
+    # Its CRD has just gone or changed. Only discovery may say that there is nothing to list.
+    await asyncio.sleep(0.05 * attempt)
+    await client.discover()
+    return await _listing(client, listing, attempt + 1)
 
 
 async def _list(client: Client, resource: Resource, listing: Listing, version: str) -> dict[Ref, Any]:

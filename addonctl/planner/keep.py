@@ -3,7 +3,18 @@
 from addonctl.model import marks
 from addonctl.model.apis import Resource
 from addonctl.model.inventory import Entry, Origin
-from addonctl.model.objects import CLAIM, CRD, NAMESPACE, SECRET, VOLUME, Obj, Ref, annotations, dig
+from addonctl.model.objects import (
+    CLAIM,
+    CRD,
+    NAMESPACE,
+    SECRET,
+    VOLUME,
+    Obj,
+    Ref,
+    annotations,
+    dig,
+    terminating,
+)
 from addonctl.model.results import Reason
 from addonctl.planner import fields
 from addonctl.planner.desired import asks_to_stay
@@ -53,8 +64,8 @@ def reason_for_unused(at: Situation, entry: Entry, leaving: set[Ref]) -> Reason 
     if entry.origin is not Origin.CREATED:
         return Reason.ADOPTED
     live = at.observed.get(entry.ref, full=True)
-    if live is None:
-        return Reason.CRD
+    if live is None or terminating(live):
+        return None
     if entry.keep or _kept_by_another(live, at.marks.manager):
         return Reason.KEEP_POLICY
     resource = Resource.of_crd(live)

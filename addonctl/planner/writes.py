@@ -40,7 +40,7 @@ class Writer:
             return Step(
                 wanted.ref, Action.SKIP, Reason.FINISHED, "has run, and its TTL cleaned it up.", entry=old
             )
-        reason = Reason.DRIFT if existed and same else None
+        reason = Reason.DRIFT if existed and same and self.at.installed else None
         return Step(
             wanted.ref,
             Action.CREATE,
@@ -123,7 +123,7 @@ class Writer:
             generated=base.generated or not all(map(generated.is_checksum, wanted.generated)),
             hook=bool(wanted.hook_events),
             checksums=self.frozen.checksums.get(wanted.ref, ()),
-            revision=self.desired.input_revision if frozen else "",
+            revision=self.desired.input_revision if frozen else base.revision,
             kept=None,
         )
 

@@ -16,7 +16,9 @@ KEEP = {
 
 
 def test_a_users_crd_and_backup_outlive_every_toggle(w):
-    addon = w.chart(w.deployment(), w.custom("Location"), crds=[w.crd("Backup"), w.crd("Location")])
+    addon = w.chart(
+        w.deployment(), w.custom("Location", "default"), crds=[w.crd("Backup"), w.crd("Location")]
+    )
     velero_story(
         w, lambda toggle: w.attempt(addon, toggle).phase, [w.namespace(), w.crd(), w.custom()], w.deployment()
     )

@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from addonctl.controller.embedded import Controller, ManagedCluster
     from addonctl.engine.cluster import Cluster, connect
     from addonctl.model.addon import Addon
     from addonctl.model.documents import load
@@ -20,7 +21,9 @@ __all__ = [
     "AddonResult",
     "AddonctlError",
     "Cluster",
+    "Controller",
     "InvalidInput",
+    "ManagedCluster",
     "Phase",
     "Reason",
     "ResourceResult",
@@ -32,6 +35,7 @@ __all__ = [
 
 # Loaded on first use, so that "addonctl --help" does not pay for them.
 _HOMES = {
+    "controller.embedded": ("Controller", "ManagedCluster"),
     "engine.cluster": ("Cluster", "connect"),
     "model.addon": ("Addon",),
     "model.documents": ("load",),

@@ -1,6 +1,6 @@
 """Put a chart through its whole life on throwaway sandboxes, beside Helm.
 
-    python scripts/try_chart.py ./charts/velero --catalog velero --change podLabels.tried=yes
+python scripts/try_chart.py ./charts/velero --catalog velero --change podLabels.tried=yes
 """
 
 import argparse
@@ -27,7 +27,11 @@ FAIL_OPEN = {
 }
 # Each tool's own marks, and what each server hands out for itself.
 MARKS = ("addonctl.dev/", "meta.helm.sh/", "app.kubernetes.io/managed-by")
-CRD_MARKS = ("helm.sh/resource-policy", "argocd.argoproj.io/sync-options", "kustomize.toolkit.fluxcd.io/prune")
+CRD_MARKS = (
+    "helm.sh/resource-policy",
+    "argocd.argoproj.io/sync-options",
+    "kustomize.toolkit.fluxcd.io/prune",
+)
 ALLOCATED = {"clusterIP", "clusterIPs", "nodePort", "healthCheckNodePort"}
 
 
@@ -48,7 +52,11 @@ def document(chart, entry=None, values=None):
     """The catalog's entry or a bare Addon, with a local chart as its source."""
     name = entry or read(subprocess.check_output(["helm", "show", "chart", "--", chart]))[0]["name"]
     spec = read(catalog.document(entry).encode())[0]["spec"] if entry else {"namespace": name}
-    spec |= {"source": {"helm": {"chart": chart}}, "state": "enabled", "values": spec.get("values", {}) | (values or {})}
+    spec |= {
+        "source": {"helm": {"chart": chart}},
+        "state": "enabled",
+        "values": spec.get("values", {}) | (values or {}),
+    }
     return {"apiVersion": "addonctl.dev/v1alpha1", "kind": "Addon", "metadata": {"name": name}, "spec": spec}
 
 
@@ -105,7 +113,10 @@ class Trial:
         result = await self.reconcile(addon, phase)
         expect(result.changed, f"{title} changed nothing")
         deleted = [each for each in await self.writes() if each.verb == "delete"]
-        expect(not {each.resource for each in deleted} & {"customresourcedefinitions", "namespaces"}, f"{title} deleted data")
+        expect(
+            not {each.resource for each in deleted} & {"customresourcedefinitions", "namespaces"},
+            f"{title} deleted data",
+        )
         again = await self.reconcile(addon, phase)
         expect(not (writes := await self.writes()), f"a second pass after {title} wrote {writes}")
         counts = {action: sum(each.action == action for each in result.resources) for action in addonctl.Action}
@@ -126,14 +137,25 @@ class Trial:
         """What Helm put on the cluster, hooks aside."""
         name, spec = addon["metadata"]["name"], addon["spec"]
         crds = await self.client.list(self.client.resource(("apiextensions.k8s.io", "CustomResourceDefinition")))
-        install = ["install", name, spec["source"]["helm"]["chart"], "--create-namespace", "--no-hooks", "--values=-"]
+        install = [
+            "install",
+            name,
+            spec["source"]["helm"]["chart"],
+            "--create-namespace",
+            "--no-hooks",
+            "--values=-",
+        ]
         await self.helm(addon, *install, stdin=json.dumps(spec["values"]).encode())
         await self.client.discover()
         listed = read(await self.helm(addon, "get", "manifest", name))
-        refs = set(await self.client.list(self.client.resource(("apiextensions.k8s.io", "CustomResourceDefinition")))) - set(crds)
+        refs = set(
+            await self.client.list(self.client.resource(("apiextensions.k8s.io", "CustomResourceDefinition")))
+        ) - set(crds)
         for obj in (item for each in listed for item in each.get("items", [each])):
             namespaced = self.client.resource(group_kind_of(obj)).namespaced
-            refs.add(Ref.of(obj)._replace(namespace=(dig(obj, "metadata", "namespace") or spec["namespace"]) * namespaced))
+            refs.add(
+                Ref.of(obj)._replace(namespace=(dig(obj, "metadata", "namespace") or spec["namespace"]) * namespaced)
+            )
         return await self.snapshot(refs)
 
     async def snapshot(self, refs):
@@ -190,7 +212,9 @@ async def is_random(addon, ref):
     spec = addon["spec"]
     command = ["helm", "template", addon["metadata"]["name"], spec["source"]["helm"]["chart"], "--values=-"]
     renders = [read(subprocess.check_output(command, input=json.dumps(spec["values"]).encode())) for _ in range(2)]
-    first, second = ([obj for obj in each if (obj["kind"], dig(obj, "metadata", "name")) == (ref.kind, ref.name)] for each in renders)
+    first, second = (
+        [obj for obj in each if (obj["kind"], dig(obj, "metadata", "name")) == (ref.kind, ref.name)] for each in renders
+    )
     return first != second
 
 
@@ -218,7 +242,9 @@ if __name__ == "__main__":
     parser.add_argument("--change", required=True, metavar="PATH=YAML", help="a value that changes some object")
     parser.add_argument("--catalog", choices=catalog.names(), help="take the rest of the Addon from this entry")
     parser.add_argument("--values", type=Path, help="a file of values")
-    parser.add_argument("--needs", action="append", default=[], metavar="ENTRY=CHART", help="a dependency from the catalog")
+    parser.add_argument(
+        "--needs", action="append", default=[], metavar="ENTRY=CHART", help="a dependency from the catalog"
+    )
     parser.add_argument("--upgrade-from", type=Path, metavar="CHART", help="also upgrade from this older chart")
     parser.add_argument("--kubernetes", default=tools.KUBERNETES)
     parser.add_argument("--helm", default=tools.HELM)

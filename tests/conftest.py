@@ -5,7 +5,7 @@ import pytest
 
 pytest.register_assert_rewrite("tests.support")
 
-from tests.support import planes  # noqa: E402
+from tests.support import controllers, planes  # noqa: E402
 from tests.support.proxy import Proxy  # noqa: E402
 from tests.support.world import World  # noqa: E402
 
@@ -69,3 +69,28 @@ def corpus():
     if not os.environ.get("ADDONCTL_CORPUS"):
         pytest.skip("ADDONCTL_CORPUS does not name a folder of upstream manifests; see CONTRIBUTING.md")
     return Path(os.environ["ADDONCTL_CORPUS"]).resolve()
+
+
+@pytest.fixture(scope="session")
+def installed(sandbox):
+    controllers.install(sandbox)
+
+
+@pytest.fixture
+def home(w, installed):
+    """A world on a cluster that has config/ applied, and no documents."""
+    controllers.clear(w)
+    w.requests()
+    return w
+
+
+@pytest.fixture(scope="session")
+def far_sandboxes(programs):
+    with planes.sandbox() as one, planes.sandbox() as two:
+        yield one, two
+
+
+@pytest.fixture
+def far(w, far_sandboxes):
+    """The same test's corner on two more clusters."""
+    return [World(each, w.folder, w.name) for each in far_sandboxes]

@@ -3,11 +3,10 @@
 import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from pathlib import Path
 
 import typer
 
-from addonctl.cli import inputs, terminal
+from addonctl.cli import terminal
 from addonctl.cli.results import Exit, exit_code, show
 from addonctl.cli.settings import Settings
 from addonctl.engine.cluster import connect, siblings_of
@@ -21,10 +20,7 @@ def _with_hints(result: Result, addons: Iterable[Addon], states: dict[str, State
     stateless = {addon.name for addon in addons if addon.spec.state is None} - states.keys()
     hint = 'it has no state, so nothing is done. Enable it with "state: enabled" in its spec, or --state {}=enabled.'
     return Result(
-        tuple(
-            replace(each, message=hint.format(each.name)) if each.name in stateless else each
-            for each in result
-        )
+        tuple(replace(each, message=hint.format(each.name)) if each.name in stateless else each for each in result)
     )
 
 
@@ -98,15 +94,16 @@ async def status(settings: Settings, names: Sequence[str], *, everything: bool) 
     return exit_code(result)
 
 
-def agreed(shown: Result, question: str) -> bool:
-    show(shown, "text", preview=True, stderr=True)
+def agreed(question: str) -> bool:
     if not sys.stdin.isatty():
         raise InvalidInput("there is no terminal to ask on. Give --yes to go ahead.")
     return typer.confirm(question, err=True)
 
 
-def pick(files: Sequence[Path], name: str) -> Addon:
-    by_name = {addon.name: addon for addon in inputs.addons(files)}
+def pick(addons: Sequence[Addon], name: str | None) -> Addon:
+    by_name = {addon.name: addon for addon in addons}
+    if name is None or not addons:
+        raise InvalidInput("adopt needs -f and an addon's name, or --fleet.")
     if name not in by_name:
         raise InvalidInput(f'no Addon is named "{name}". The documents have: {", ".join(by_name)}.')
     return by_name[name]
@@ -119,8 +116,8 @@ async def adopt(settings: Settings, addon: Addon, release: str | None, *, yes: b
         else:
             result = await cluster.adopt(addon, from_helm=release, force=force, preview=True)
             if result.changed:
+                show(result, "text", preview=True, stderr=True)
                 if not agreed(
-                    result,
                     f"Hand these to the addon {addon.name}? Disabling it will then delete them, data aside.",
                 ):
                     return Exit.FAILED

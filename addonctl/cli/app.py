@@ -1,12 +1,16 @@
 """The commands and their options."""
 
 import json
-from typing import Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
 
 from addonctl.cli import options as o
+
+if TYPE_CHECKING:
+    from addonctl.cli.settings import Settings
 
 app = typer.Typer(
     name="addonctl",
@@ -28,9 +32,7 @@ def _version(asked: bool) -> None:
 
 @app.callback()
 def _main(
-    version: Annotated[
-        bool, Option("--version", callback=_version, is_eager=True, help="Print the version.")
-    ] = False,
+    version: Annotated[bool, Option("--version", callback=_version, is_eager=True, help="Print the version.")] = False,
 ) -> None:
     """Install, repair and remove Kubernetes addons, and never destroy what is not addonctl's own.
 
@@ -58,19 +60,26 @@ def plan(
     """Show what apply would do, and why. Writes nothing."""
     from addonctl.cli import actions, inputs, running
 
-    running.run(
-        locals(),
-        lambda settings: actions.plan(
+    async def command(settings: "Settings") -> int:
+        (addons, fleets), states = inputs.read(files), inputs.states(state)
+        if fleets:
+            from addonctl.cli import fleets as across
+            from addonctl.cli.tables import View
+
+            view = View(preview=True, everything=everything, full_diff=full_diff)
+            return await across.plan(settings, addons, fleets, states, view, check=check)
+        return await actions.plan(
             settings,
-            inputs.addons(files),
-            inputs.states(state),
+            addons,
+            states,
             inputs.names(regenerate),
             force=force,
             check=check,
             everything=everything,
             full_diff=full_diff,
-        ),
-    )
+        )
+
+    running.run(locals(), command)
 
 
 @app.command()
@@ -110,6 +119,7 @@ def apply(
 @app.command()
 def status(
     addon: Annotated[list[str] | None, Argument(help="Default: every addon on the cluster.")] = None,
+    fleet: Annotated[str | None, Option(metavar="NAME", help="Show this Fleet's clusters by addons.")] = None,
     output: o.Output = None,
     everything: o.Everything = False,
     kubeconfig: o.Kubeconfig = None,
@@ -122,18 +132,23 @@ def status(
     """Show health, drift, and what is kept or stuck, from the cluster alone."""
     from addonctl.cli import actions, running
 
+    if fleet is not None:
+        from addonctl.cli import fleets as across
+
+        running.run(locals(), lambda settings: across.status(settings, fleet, addon or ()))
     running.run(locals(), lambda settings: actions.status(settings, addon or (), everything=everything))
 
 
 @app.command()
 def adopt(
-    files: o.Files,
-    addon: Annotated[str, Argument(help="The addon that takes the objects.")],
+    addon: Annotated[str | None, Argument(help="The addon that takes the objects.")] = None,
+    files: o.Files = [],  # noqa: B006
+    fleet: Annotated[
+        str | None, Option(metavar="NAME", help="On each of this Fleet's clusters where it is enabled.")
+    ] = None,
     from_helm: Annotated[
         str | None,
-        Option(
-            metavar="RELEASE", help='Also retire this release, so that "helm uninstall" cannot delete them.'
-        ),
+        Option(metavar="RELEASE", help='Also retire this release, so that "helm uninstall" cannot delete them.'),
     ] = None,
     yes: o.Yes = False,
     force: o.Force = False,
@@ -146,12 +161,17 @@ def adopt(
     log_level: o.LogLevel = None,
 ) -> None:
     """Take over the existing objects that an addon renders."""
-    from addonctl.cli import actions, running
+    from addonctl.cli import actions, inputs, running
 
-    running.run(
-        locals(),
-        lambda settings: actions.adopt(settings, actions.pick(files, addon), from_helm, yes=yes, force=force),
-    )
+    async def command(settings: "Settings") -> int:
+        addons, fleets = inputs.read(files)
+        if fleet is not None:
+            from addonctl.cli import fleets as across
+
+            return await across.adopt(settings, fleet, addons, fleets, addon, from_helm, yes=yes)
+        return await actions.adopt(settings, actions.pick(addons, addon), from_helm, yes=yes, force=force)
+
+    running.run(locals(), command)
 
 
 @app.command()
@@ -173,6 +193,46 @@ def release(
     running.run(locals(), lambda settings: actions.release(settings, addon, force=force))
 
 
+@app.command()
+def run(
+    listen: Annotated[str | None, Option(metavar="HOST:PORT", help="Serve /metrics, /healthz and /readyz.")] = None,
+    source_root: Annotated[
+        Path | None, Option(metavar="DIR", help="The only place that local sources may be read from.")
+    ] = None,
+    leader_elect: Annotated[bool | None, Option("--leader-elect", help="Work only while holding a Lease.")] = None,
+    lease_duration: Annotated[str | None, Option(metavar="DURATION", help="Default: 15s.")] = None,
+    shard: Annotated[
+        str | None, Option(metavar="I/N", help="This replica's share of Fleets' clusters. Default: 0/1.")
+    ] = None,
+    workers: Annotated[int | None, Option(metavar="N", help="Passes at a time. Default: 8.")] = None,
+    resync: Annotated[str | None, Option(metavar="DURATION", help="Between passes at rest. Default: 10m.")] = None,
+    watch_timeout: Annotated[
+        str | None, Option(metavar="DURATION", help="A silent watch is noticed after this. Default: 60s.")
+    ] = None,
+    kubeconfig: o.Kubeconfig = None,
+    context: o.Context = None,
+    owner: o.Owner = None,
+    inventory_namespace: o.InventoryNamespace = None,
+    request_timeout: o.RequestTimeout = None,
+    log_level: o.LogLevel = None,
+    log_format: Annotated[str | None, Option(metavar="text|json", help="Default: text.")] = None,
+) -> None:
+    """Run the controller, for the Addons and Fleets of the cluster that it talks to."""
+    from addonctl.cli import running, serve
+
+    running.run(locals(), serve.run, server=True)
+
+
+@app.command()
+def crds() -> None:
+    """Print the CRDs that the controller needs."""
+    import yaml
+
+    from addonctl.model import schemas
+
+    print(yaml.safe_dump_all(json.loads(json.dumps(schemas.crds())), sort_keys=False, width=110), end="")
+
+
 def _catalog_names() -> list[str]:
     from addonctl import catalog as entries
 
@@ -181,25 +241,17 @@ def _catalog_names() -> list[str]:
 
 @app.command()
 def catalog(
-    name: Annotated[
-        list[str] | None, Argument(help="Default: list them.", autocompletion=_catalog_names)
-    ] = None,
+    name: Annotated[list[str] | None, Argument(help="Default: list them.", autocompletion=_catalog_names)] = None,
 ) -> None:
     """List or print ready-made Addon documents."""
     from addonctl import catalog as entries
 
     for unknown in sorted(set(name or ()) - set(entries.names())):
-        raise typer.BadParameter(
-            f"{unknown!r} is not in the catalog, which has: {', '.join(entries.names())}."
-        )
+        raise typer.BadParameter(f"{unknown!r} is not in the catalog, which has: {', '.join(entries.names())}.")
     if name:
         print("---\n".join(map(entries.document, name)), end="")
     else:
-        print(
-            "\n".join(
-                f"{each:<23}{entries.version(each):<10}{entries.summary(each)}" for each in entries.names()
-            )
-        )
+        print("\n".join(f"{each:<23}{entries.version(each):<10}{entries.summary(each)}" for each in entries.names()))
 
 
 @app.command()
@@ -222,12 +274,14 @@ def sandbox(
 
 
 @app.command()
-def demo() -> None:
+def demo(
+    serve: Annotated[bool, Option("--serve", help="Then leave the sandbox and a controller running.")] = False,
+) -> None:
     """Play the Velero story on a sandbox of its own."""
     from addonctl.cli import demo as story
     from addonctl.cli import running
 
-    running.run({}, lambda _: story.play())
+    running.run({}, lambda _: story.play(serve=serve), server=serve)
 
 
 def main() -> None:

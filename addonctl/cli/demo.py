@@ -1,18 +1,20 @@
 """`addonctl demo`: the Velero story, with the API server's audit log as the witness."""
 
 import asyncio
+import os
 from collections import Counter
 from contextlib import aclosing
 from pathlib import Path
 
-from addonctl.cli import tables, terminal
+from addonctl.cli import playground, tables, terminal
 from addonctl.cli.terminal import plain
-from addonctl.engine.cluster import Cluster
+from addonctl.engine.cluster import INVENTORY_NAMESPACE, OWNER, Cluster
 from addonctl.engine.target import Target
 from addonctl.engine.workshop import Workshop
+from addonctl.fleet.shards import Shard
 from addonctl.kube.client import Client
 from addonctl.metrics.addons import Registry, exposition
-from addonctl.model import documents, files, yamlio
+from addonctl.model import documents, files, schemas, yamlio
 from addonctl.model.errors import AddonctlError
 from addonctl.model.objects import Obj, Ref, group_kind_of
 from addonctl.model.state import State
@@ -28,23 +30,31 @@ _STEPS = (
     (False, "The toggle is false again"),
 )
 _LAST_WRITES_SECONDS = 0.1
+_THINGS_TO_TRY = """
+# The sandbox and a controller run until Ctrl-C. Metrics: {url}/metrics
+# In another shell:
+{exports}
+
+# 1. See what it created, skipped and kept.
+kubectl describe addon velero
+# 2. Delete the Deployment. It is back at once.
+kubectl -n velero delete deployment velero && sleep 1 && kubectl -n velero get deployments
+# 3. Switch it off. The Backup stays.
+kubectl patch addon velero --type merge -p '{{"spec": {{"state": "disabled"}}}}' && sleep 2 && kubectl -n velero get deployments,backups
+"""
 
 
-async def play() -> int:
+async def play(*, serve: bool) -> int:
     console, registry = terminal.console(), Registry()
     programs = await tools.find((*tools.SERVERS, "helm"))
-    console.print(
-        plain("Starting a real etcd, API server and controller manager. The node is simulated.", "dim")
-    )
+    console.print(plain("Starting a real etcd, API server and controller manager. The node is simulated.", "dim"))
     async with (
         plane.running(programs) as sandbox,
         aclosing(Client(sandbox.access(plane.ADMIN))) as user,
         aclosing(Client(sandbox.access(plane.ADDONCTL))) as client,
     ):
-        cluster = Cluster(
-            Target(client, "default", "addonctl-system", Workshop(Renderer(programs))), "demo", registry
-        )
-        theirs, audit = await users_objects(user), AuditLog(sandbox.audit_log)
+        cluster = Cluster(Target(client, OWNER, INVENTORY_NAMESPACE, Workshop(Renderer(programs))), "demo", registry)
+        theirs, audit = await _create(user, _documents("user.yaml")), AuditLog(sandbox.audit_log)
         console.print("A user has installed the CRD backups.velero.io, and made Backup/velero/nightly.")
         for number, (toggle, title) in enumerate(_STEPS, 1):
             console.print(plain(f"\n{number}. {title}", "bold underline"))
@@ -58,9 +68,7 @@ async def play() -> int:
                 for each in audit.read()
                 if each.user == plane.ADDONCTL and each.write
             )
-            told = (
-                ", ".join(what + f" ({count}x)" * (count > 1) for what, count in writes.items()) or "no write"
-            )
+            told = ", ".join(what + f" ({count}x)" * (count > 1) for what, count in writes.items()) or "no write"
             console.print(plain("Audit log: ", "bold") + plain(f"{told}."), soft_wrap=False)
             if not result.ok or [await user.get(Ref.of(each)) for each in theirs] != theirs:
                 raise AddonctlError("the demo went wrong: a step failed, or the user's objects changed.")
@@ -70,16 +78,41 @@ async def play() -> int:
                     "green",
                 )
             )
-    console.print(plain("\nMetrics", "bold underline"))
-    console.print(
-        *(line for line in exposition(registry).decode().splitlines() if not line.startswith("#")), sep="\n"
-    )
+        console.print(plain("\nMetrics", "bold underline"))
+        console.print(*(line for line in exposition(registry).decode().splitlines() if line[0] != "#"), sep="\n")
+        if serve:
+            await _serve(sandbox, user)
     return 0
 
 
-async def users_objects(user: Client) -> list[Obj]:
+async def _serve(sandbox: plane.Sandbox, user: Client) -> None:
+    from addonctl.controller.loop import Options
+    from addonctl.controller.operator import Setup
+    from addonctl.controller.server import serving
+    from addonctl.controller.service import Service
+    from addonctl.controller.tasks import Tasks
+    from addonctl.metrics.controller import ControllerMetrics, process_registry
+
+    (addon,) = _documents("addon.yaml")
+    await _create(user, [*schemas.crds(), addon | {"spec": addon["spec"] | {"state": "enabled"}}])
+    # The controller finds Helm as it does anywhere.
+    os.environ["PATH"] = os.pathsep.join([str(sandbox.programs["helm"].parent), os.environ.get("PATH", "")])
+    registry = process_registry()
+    setup = Setup(Options(OWNER, INVENTORY_NAMESPACE), Shard(), STORY, ControllerMetrics.of(registry), lambda: True)
+    service = Service(sandbox.access(plane.ADDONCTL), setup, None)
+    async with serving("127.0.0.1:0", registry, service.unready) as url, Tasks() as tasks:
+        tasks.spawn(service.run())
+        tasks.spawn(playground.watch_over(sandbox))
+        print(_THINGS_TO_TRY.format(exports=playground.exports(sandbox), url=url), flush=True)
+        await tasks.until_one_fails()
+
+
+def _documents(name: str) -> list[Obj]:
+    return [document.value for document in yamlio.parse(files.read(STORY / name), name)]
+
+
+async def _create(user: Client, bodies: list[Obj]) -> list[Obj]:
     """Creates them, and returns them as they are once the server has finished with them."""
-    bodies = [document.value for document in yamlio.parse(files.read(STORY / "user.yaml"), "user.yaml")]
     for body in bodies:
         while group_kind_of(body) not in (await user.discover()).resources:
             await asyncio.sleep(0.05)

@@ -7,17 +7,27 @@ from pathlib import Path
 from addonctl.model import documents, limits
 from addonctl.model.addon import Addon
 from addonctl.model.errors import InvalidInput
+from addonctl.model.fleet import Fleet
 from addonctl.model.state import State
 
 
-def addons(paths: Sequence[Path]) -> list[Addon]:
-    found: list[Addon] = []
-    for path in paths:
-        found += _from_stdin() if str(path) == "-" else documents.read(path)
-    return documents.unique(found)
+def read(paths: Sequence[Path] | None) -> tuple[list[Addon], list[Fleet]]:
+    found = [each for path in paths or () for each in (_from_stdin() if str(path) == "-" else documents.read(path))]
+    addons = documents.unique(each for each in found if isinstance(each, Addon))
+    return addons, documents.unique(each for each in found if isinstance(each, Fleet))
 
 
-def _from_stdin() -> list[Addon]:
+def addons(paths: Sequence[Path] | None) -> list[Addon]:
+    found, fleets = read(paths)
+    for fleet in fleets:
+        raise InvalidInput(
+            f'"{fleet.name}" is a Fleet, which only the controller applies. '
+            'Preview it with "addonctl plan", then hand it over with "kubectl apply".'
+        )
+    return found
+
+
+def _from_stdin() -> list[Addon | Fleet]:
     if found := documents.parse(sys.stdin.buffer.read(limits.FILE_BYTES + 1), "stdin", Path()):
         return found
     raise InvalidInput("stdin holds no Addon document.")

@@ -32,9 +32,7 @@ Regenerate = Annotated[
 ]
 Force = Annotated[bool, Option("--force", help="Also act on an addon that a controller drove last.")]
 Output = Annotated[str | None, Option("--output", "-o", metavar="text|json", help="The result's format.")]
-Everything = Annotated[
-    bool, Option("--all", "-a", help="Show every object, unchanged ones too, and fold no rows.")
-]
+Everything = Annotated[bool, Option("--all", "-a", help="Show every object, unchanged ones too, and fold no rows.")]
 Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask.")]
 Kubeconfig = Annotated[Path | None, Option(metavar="FILE", help="Default: as kubectl finds it.")]
 Context = Annotated[str | None, Option(metavar="NAME", help="The kubeconfig's context.")]

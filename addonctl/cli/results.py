@@ -34,17 +34,13 @@ def show(
 ) -> None:
     if output == "json":
         print(json.dumps(result.to_dict(), indent=2))
-        for addon in (
-            addon for addon in result if addon.timed_out or addon.phase in (Phase.FAILED, Phase.BLOCKED)
-        ):
+        for addon in (addon for addon in result if addon.timed_out or addon.phase in (Phase.FAILED, Phase.BLOCKED)):
             complain(f"{addon.name} is {addon.phase}: {addon.message}")
         return
     from addonctl.cli import tables, terminal
 
     console = terminal.console(stderr=stderr)
-    console.print(
-        *tables.lines(result, tables.View(preview, console.is_terminal, everything, full_diff)), sep="\n"
-    )
+    console.print(*tables.lines(result, tables.View(preview, console.is_terminal, everything, full_diff)), sep="\n")
 
 
 def complain(message: str) -> None:

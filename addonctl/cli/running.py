@@ -6,6 +6,7 @@ from collections.abc import Callable, Coroutine
 from typing import TYPE_CHECKING, Any
 
 import typer
+import uvloop
 
 from addonctl.cli import logs
 from addonctl.cli.results import Exit, complain
@@ -24,7 +25,7 @@ def run(
 
         settings = read(flags)
         logs.start(settings.log_level or ("info" if server else "warning"), settings.log_format)
-        code = asyncio.run(_until_signalled(command(settings), server))
+        code = uvloop.run(_until_signalled(command(settings), server))
     except AddonctlError as error:
         complain(f"addonctl: {error}")
         code = Exit.USAGE if isinstance(error, InvalidInput) else Exit.FAILED

@@ -42,20 +42,17 @@ class Settings(BaseSettings):
     lease_duration: Duration = Field(default=15, ge=1)
     shard: str = "0/1"
     workers: int = Field(default=8, ge=1, le=256)
+    watch_timeout: Duration = Field(default=60, ge=1)
     resync: Duration = Field(default=600, gt=0)
 
     @property
     def connection(self) -> dict[str, Any]:
         """The arguments of `connect`."""
-        return self.model_dump(
-            include={"kubeconfig", "context", "owner", "inventory_namespace", "request_timeout"}
-        )
+        return self.model_dump(include={"kubeconfig", "context", "owner", "inventory_namespace", "request_timeout"})
 
 
 def read(flags: dict[str, Any]) -> Settings:
-    given = {
-        name: value for name, value in flags.items() if name in Settings.model_fields and value is not None
-    }
+    given = {name: value for name, value in flags.items() if name in Settings.model_fields and value is not None}
     try:
         return Settings(**given)
     except ValidationError as invalid:

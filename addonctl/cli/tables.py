@@ -13,6 +13,7 @@ from rich.text import Text
 from addonctl.cli.terminal import plain
 from addonctl.model.objects import CRD
 from addonctl.model.results import (
+    PAST,
     Action,
     AddonResult,
     FieldChange,
@@ -24,15 +25,20 @@ from addonctl.model.results import (
 )
 
 _ACTIONS = {
-    Action.CREATE: ("green", "created"),
-    Action.UPDATE: ("yellow", "updated"),
-    Action.ADOPT: ("cyan", "adopted"),
-    Action.DELETE: ("red", "deleted"),
-    Action.KEEP: ("blue", "kept"),
-    Action.SKIP: ("magenta", "skipped"),
-    Action.UNCHANGED: ("dim", "unchanged"),
+    Action.CREATE: "green",
+    Action.UPDATE: "yellow",
+    Action.ADOPT: "cyan",
+    Action.DELETE: "red",
+    Action.KEEP: "blue",
+    Action.SKIP: "magenta",
+    Action.UNCHANGED: "dim",
 }
-_PHASES = {Phase.READY: "green", Phase.REMOVED: "green", Phase.PROGRESSING: "yellow", Phase.UNMANAGED: "dim"}
+PHASES: dict[str, str] = {
+    Phase.READY: "green",
+    Phase.REMOVED: "green",
+    Phase.PROGRESSING: "yellow",
+    Phase.UNMANAGED: "dim",
+}
 _FOLD_FROM = 4
 _LONGEST_VALUE = 160
 _INDENT = " " * 13
@@ -53,7 +59,7 @@ def lines(result: Result, view: View) -> Iterator[Text]:
     totals = Counter(each.action for addon in result for each in addon.resources)
     words = [
         f"{totals[action]} {f'to {action.value}' if view.preview and action is not Action.UNCHANGED else done}"
-        for action, (_, done) in _ACTIONS.items()
+        for action, done in PAST.items()
         if totals[action]
     ]
     nothing = "Nothing to write" if view.preview else "Nothing written"
@@ -63,14 +69,12 @@ def lines(result: Result, view: View) -> Iterator[Text]:
 def _addon(addon: AddonResult, view: View) -> Iterator[Text]:
     state = "" if addon.phase is Phase.UNMANAGED else f" ({addon.state})"
     phase = (
-        "has changes"
-        if view.preview and addon.changed and addon.phase is Phase.PROGRESSING
-        else f"is {addon.phase}"
+        "has changes" if view.preview and addon.changed and addon.phase is Phase.PROGRESSING else f"is {addon.phase}"
     )
     yield (
         plain(addon.name, "bold")
         + plain(f"{state} ")
-        + plain(phase, _PHASES.get(addon.phase, "bold red"))
+        + plain(phase, PHASES.get(addon.phase, "bold red"))
         + plain(f": {addon.message}" if addon.message else "")
     )
     shown = [each for each in addon.resources if view.everything or _notable(each)]
@@ -110,27 +114,19 @@ def _note(resource: ResourceResult, addon: AddonResult) -> str:
 
 def _rows(rows: Sequence[ResourceResult], view: View) -> Iterator[Text]:
     first = rows[0]
-    word, style = (
-        ("blocks", "bold red") if first.blocking else (first.action.value, _ACTIONS[first.action][0])
-    )
+    word, style = ("blocks", "bold red") if first.blocking else (first.action.value, _ACTIONS[first.action])
     action, reason = (
         plain(f"  {word:<11}", style),
         plain(f"  ({first.reason})" if first.reason else "", "dim"),
     )
     plainly = [each for each in rows if not (each.diff or each.frozen or each.blocking)]
     if view.fold and not view.everything and len(plainly) >= _FOLD_FROM:
-        yield (
-            action
-            + plain(f"{len(plainly)} x {first.kind}: {plainly[0].name}, {plainly[1].name}, ...")
-            + reason
-        )
+        yield (action + plain(f"{len(plainly)} x {first.kind}: {plainly[0].name}, {plainly[1].name}, ...") + reason)
         rows = [each for each in rows if each.diff or each.frozen or each.blocking]
     for each in rows:
         yield action + plain(each) + reason
         if ref_of(each).group_kind == CRD and len(each.diff) > _FOLD_FROM and not view.full_diff:
-            added, removed = (
-                sum(getattr(c, side) is None for c in each.diff) for side in ("before", "after")
-            )
+            added, removed = (sum(getattr(c, side) is None for c in each.diff) for side in ("before", "after"))
             summary = f"{added} fields added, {removed} removed, {len(each.diff) - added - removed} changed"
             yield plain(f"{_INDENT}{summary}; --full-diff shows them.", "dim")
         else:
@@ -141,23 +137,17 @@ def _rows(rows: Sequence[ResourceResult], view: View) -> Iterator[Text]:
 
 
 def _change(change: FieldChange, view: View) -> Iterator[Text]:
-    sides: list[Any] = [
-        json.loads(side) if side and side[0] == '"' else None for side in (change.before, change.after)
-    ]
+    sides: list[Any] = [json.loads(side) if side and side[0] == '"' else None for side in (change.before, change.after)]
     if all(isinstance(side, str) for side in sides) and any("\n" in side for side in sides):
         yield plain(f"{_INDENT}~ {change.path}:", "yellow")
-        for line in list(
-            difflib.unified_diff(sides[0].splitlines(), sides[1].splitlines(), n=1, lineterm="")
-        )[2:]:
+        for line in list(difflib.unified_diff(sides[0].splitlines(), sides[1].splitlines(), n=1, lineterm=""))[2:]:
             yield plain(f"{_INDENT}  {_cut(line, view)}", {"+": "green", "-": "red"}.get(line[0], "dim"))
     elif change.before is None:
         yield plain(f"{_INDENT}+ {change.path}: {_cut(change.after, view)}", "green")
     elif change.after is None:
         yield plain(f"{_INDENT}- {change.path}: {_cut(change.before, view)}", "red")
     else:
-        yield plain(
-            f"{_INDENT}~ {change.path}: {_cut(change.before, view)} -> {_cut(change.after, view)}", "yellow"
-        )
+        yield plain(f"{_INDENT}~ {change.path}: {_cut(change.before, view)} -> {_cut(change.after, view)}", "yellow")
 
 
 def _cut(text: str | None, view: View) -> str:

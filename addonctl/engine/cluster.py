@@ -2,8 +2,6 @@
 
 import asyncio
 import difflib
-import re
-import urllib.parse
 from collections.abc import AsyncIterator, Callable, Iterable, Mapping
 from contextlib import aclosing, asynccontextmanager
 from typing import TYPE_CHECKING, Any
@@ -33,7 +31,6 @@ States = Mapping[str, State | str | bool | None]
 
 OWNER = "default"
 INVENTORY_NAMESPACE = "addonctl-system"
-_RELEASE = re.compile(r"[a-z0-9]([-a-z0-9.]{0,51}[a-z0-9])?")
 
 
 def siblings_of(addons: Mapping[str, Addon], states: States) -> dict[str, Sibling]:
@@ -62,9 +59,7 @@ class Cluster:
 
             self._metrics = AddonMetrics.of(registry)
 
-    def _batch(
-        self, addons: Addons, states: States | None, force: bool, regenerate: Iterable[str] = ()
-    ) -> Batch:
+    def _batch(self, addons: Addons, states: States | None, force: bool, regenerate: Iterable[str] = ()) -> Batch:
         by_name = {addon.name: addon for addon in documents.coerce(addons)}
         renewed = frozenset(name.lower() for name in regenerate)
         return Batch(
@@ -119,11 +114,7 @@ class Cluster:
         checked = [check_name(name, "an addon's name") for name in names]
         await self._target.discover(batch.trusted_since)
         return Result(
-            tuple(
-                await together(
-                    commands.status(batch, name) for name in checked or await self._target.store.addons()
-                )
-            )
+            tuple(await together(commands.status(batch, name) for name in checked or await self._target.store.addons()))
         )
 
     async def adopt(
@@ -145,13 +136,10 @@ class Cluster:
         force: bool,
         shown: Result | None,
     ) -> Result:
-        if from_helm is not None and not _RELEASE.fullmatch(from_helm):
-            raise InvalidInput(f'"{from_helm}" is not the name of a Helm release. See "helm list -A".')
+        commands.check_release(from_helm)
         batch = self._batch([addon], None, force)
         (name,) = batch.addons
-        result = await commands.adopt(
-            batch, name, from_helm, preview=preview, shown=shown[name] if shown else None
-        )
+        result = await commands.adopt(batch, name, from_helm, preview=preview, shown=shown[name] if shown else None)
         if self._metrics and not preview:
             self._metrics.record(self._name, result)
         return Result((result,))
@@ -185,5 +173,4 @@ async def connect(
     check_name(inventory_namespace, "the inventory's namespace")
     access = await asyncio.to_thread(kubeconfigs.resolve, kubeconfig, context)
     async with aclosing(Client(access, request_timeout)) as client:
-        host = urllib.parse.urlsplit(access.server).netloc.rpartition("@")[2]
-        yield Cluster(Target(client, owner, inventory_namespace, Workshop()), name or host, registry)
+        yield Cluster(Target(client, owner, inventory_namespace, Workshop()), name or access.host, registry)

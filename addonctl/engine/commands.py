@@ -1,5 +1,6 @@
 """The work behind `status`, `adopt` and `release`."""
 
+import re
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -8,9 +9,10 @@ from addonctl.engine.execute import Execution
 from addonctl.engine.observe import settle
 from addonctl.engine.passes import refusal, situation
 from addonctl.engine.target import Batch
-from addonctl.model.errors import AddonctlError
+from addonctl.model.errors import AddonctlError, InvalidInput
 from addonctl.model.marks import Marks
 from addonctl.model.results import AddonResult, Phase, Reason, ref_of
+from addonctl.model.schema import SUBDOMAIN_PATTERN
 from addonctl.model.state import State
 from addonctl.planner import status as status_planner
 from addonctl.planner import takeover
@@ -33,6 +35,11 @@ async def status(batch: Batch, name: str) -> AddonResult:
     result = report.of_plan(name, inventory.state, plan, {})
     drifted = report.sentences(each for each in result.resources if each.reason is Reason.DRIFT)
     return replace(result, message=result.message or drifted)
+
+
+def check_release(name: str | None) -> None:
+    if name is not None and not re.fullmatch(SUBDOMAIN_PATTERN, name):
+        raise InvalidInput(f'"{name}" is not the name of a Helm release. See "helm list -A".')
 
 
 async def adopt(

@@ -37,9 +37,7 @@ class Outcome:
 
 
 class Execution:
-    def __init__(
-        self, batch: Batch, at: Situation, plan: Plan, stored: Stored, tell: Callable[[str], None]
-    ) -> None:
+    def __init__(self, batch: Batch, at: Situation, plan: Plan, stored: Stored, tell: Callable[[str], None]) -> None:
         self._batch, self._at, self._plan, self._stored, self._tell = batch, at, plan, stored, tell
         self._client, self._store = batch.target.client, batch.target.store
         self._inventory = replace(plan.inventory or Inventory(at.marks.addon), driver=batch.driver)
@@ -105,21 +103,11 @@ class Execution:
         before = len(outcome.written)
         await together(self._step(step) for step in steps if step.writes)
         written = outcome.written[before:]
-        self._inventory = self._inventory.with_entries(
-            step.entry for step in written if step.entry and step.body
-        )
+        self._inventory = self._inventory.with_entries(step.entry for step in written if step.entry and step.body)
         outcome.waits = outcome.waits or listed({step.waits for step in steps if step.waits})
-        if (
-            outcome.again
-            or outcome.rejected
-            or outcome.failure
-            or outcome.waits
-            or any(step.failed for step in steps)
-        ):
+        if outcome.again or outcome.rejected or outcome.failure or outcome.waits or any(step.failed for step in steps):
             return False
-        if crds := [
-            Resource.of_crd(step.body) for step in written if step.body and step.ref.group_kind == CRD
-        ]:
+        if crds := [Resource.of_crd(step.body) for step in written if step.body and step.ref.group_kind == CRD]:
             self._crds_written = True
             await self._await_established(crds)
         return not (outcome.again or outcome.waits)
@@ -160,7 +148,7 @@ class Execution:
         if step.body and live and step.entry:
             entry = replace(step.entry, uid=uid(live), fingerprint=fields.fingerprint(live, manager))
             state = health.of(step.ref, live, self._at.addon.spec.health_checks)
-            step = replace(step, entry=entry, health=state.status, message=step.message or state.why)
+            step = replace(step, live=live, entry=entry, health=state.status, message=step.message or state.why)
         self._outcome.written.append(step)
         self._tell(f"{step.action.value} {step.ref}")
 
@@ -168,18 +156,9 @@ class Execution:
         outcome, said = self._outcome, self._said(step, error)
         if error.raced or error.status == 404 or "being terminated" in error.said:
             outcome.again = said
-        elif (
-            step.ref.custom
-            and self._crds_written
-            and error.status in (422, 500)
-            and error.dead_webhook is None
-        ):
+        elif step.ref.custom and self._crds_written and error.status in (422, 500) and error.dead_webhook is None:
             outcome.waits = "its CRDs' new schemas to take effect"
-        elif (
-            step.body
-            and error.dead_webhook is not None
-            and self._is_own_webhook(step.ref, error.dead_webhook)
-        ):
+        elif step.body and error.dead_webhook is not None and self._is_own_webhook(step.ref, error.dead_webhook):
             outcome.waits = f"its own webhook to answer for {step.ref}"
         elif self._learns_of_a_dead_webhook(error):
             pass
@@ -187,25 +166,16 @@ class Execution:
             self._at.observed.lessons.immutable.add(uid(step.live))
             outcome.again = said
         else:
-            immutable = (
-                error.status == 422 and step.live and ("immutable" in error.said or "Forbidden" in error.said)
-            )
+            immutable = error.status == 422 and step.live and ("immutable" in error.said or "Forbidden" in error.said)
             outcome.rejected[step.ref] = said + (
                 " To replace the object, list it in recreate." if immutable and not step.recreatable else ""
             )
 
     def _said(self, step: Step, error: ApiError) -> str:
         """Promise 12: the server quotes what it refuses."""
-        if (
-            step.body
-            and step.ref.group_kind == SECRET
-            and not error.lacks_permission
-            and error.dead_webhook is None
-        ):
+        if step.body and step.ref.group_kind == SECRET and not error.lacks_permission and error.dead_webhook is None:
             at = f" for {listed(set(error.fields))}" if error.fields else ""
-            return error.explain(
-                f"the server refused it{at}; its text is withheld, since it may quote the Secret"
-            )
+            return error.explain(f"the server refused it{at}; its text is withheld, since it may quote the Secret")
         product = self._batch.products.get(self._at.marks.addon)
         # The server quotes a whole pod template when it refuses to change one.
         said = product.redactor.scrub(error.said) if product and not error.lacks_permission else error.said

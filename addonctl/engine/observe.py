@@ -32,9 +32,7 @@ async def settle(batch: Batch, observed: Observed, planner: Callable[[], T]) -> 
         groups = defaultdict[object, list[Question]](list)
         for each in observed.unanswered:
             alike = (
-                (each.ref.group_kind, each.ref.namespace, each.full, each.version)
-                if isinstance(each, Read)
-                else each
+                (each.ref.group_kind, each.ref.namespace, each.full, each.version) if isinstance(each, Read) else each
             )
             groups[alike].append(each)
         await together(_answer_all(batch, observed, group) for group in groups.values())
@@ -61,9 +59,7 @@ async def _by_listing(client: Client, reads: list[Read]) -> dict[Any, Obj | None
     selector = ADDON_LABEL if first.full else ""
     options: Obj = {"version": first.version, "selector": selector, "metadata_only": not first.full}
     try:
-        async with aclosing(
-            client.pages(resource, first.ref.namespace, size=len(reads) * 4 + 100, **options)
-        ) as pages:
+        async with aclosing(client.pages(resource, first.ref.namespace, size=len(reads) * 4 + 100, **options)) as pages:
             page = await anext(pages)
     except ApiError:
         return {}
@@ -79,9 +75,7 @@ async def _answer(batch: Batch, question: Question) -> Any:
             resource = client.apis.find(ref.group_kind)
             if resource is None:
                 return None
-            return await _in_some_version(
-                resource, version, lambda v: client.get(ref, v, metadata_only=not full)
-            )
+            return await _in_some_version(resource, version, lambda v: client.get(ref, v, metadata_only=not full))
         case Listing():
             return await _listing(client, question)
         case Records(addon):
@@ -111,9 +105,7 @@ async def _listing(client: Client, listing: Listing, attempt: int = 0) -> dict[R
     if resource is None or not resource.listable:
         return {}
     try:
-        return await _in_some_version(
-            resource, listing.version, lambda v: _list(client, resource, listing, v)
-        )
+        return await _in_some_version(resource, listing.version, lambda v: _list(client, resource, listing, v))
     except ApiError as error:
         if error.status != 404 or attempt == _REDISCOVERIES:
             raise

@@ -6,7 +6,7 @@ A pass never waits long. Where a later write has to wait, it ends and says so, a
 import asyncio
 import random
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -19,10 +19,12 @@ from addonctl.engine.workshop import Product
 from addonctl.model.errors import AddonctlError
 from addonctl.model.inventory import COMMAND_DRIVER
 from addonctl.model.marks import Marks
-from addonctl.model.results import Action, AddonResult, Phase
+from addonctl.model.objects import Obj, Ref
+from addonctl.model.results import Action, AddonResult, Phase, Reason
 from addonctl.model.state import State
 from addonctl.planner import compare, dependencies, disable, enable, health
 from addonctl.planner.observed import Lessons, Observed, Read
+from addonctl.planner.ownership import shareable
 from addonctl.planner.plan import Plan, Situation, listed
 
 # A disabled addon renders only to say what it leaves alone, which must not hold up its removal.
@@ -39,6 +41,8 @@ class Passed:
     # Whether writes remain, and the addons that they wait for.
     pending: bool = False
     awaited: frozenset[str] = frozenset()
+    # The objects that are worth watching, as the pass last saw them. None if it did not get that far.
+    seen: Mapping[Ref, Obj | None] | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,17 +56,22 @@ def refusal(batch: Batch, stored: Stored) -> str:
     """Promise 5: a command yields to a controller."""
     driver = stored.inventory.driver if stored.inventory else COMMAND_DRIVER
     if batch.driver == COMMAND_DRIVER != driver and not batch.force:
-        return (
-            f"a controller ({driver}) drove it last, and would undo this. Change it there, or give --force."
-        )
+        return f"a controller ({driver}) drove it last, and would undo this. Change it there, or give --force."
     return ""
 
 
 def situation(batch: Batch, name: str, stored: Stored, lessons: Lessons) -> Situation:
     observed = Observed(batch.target.client.apis, batch.siblings, lessons)
-    return Situation(
-        batch.addons[name], Marks(name, batch.target.owner), observed, stored.inventory, batch.regenerate
-    )
+    return Situation(batch.addons[name], Marks(name, batch.target.owner), observed, stored.inventory, batch.regenerate)
+
+
+def _seen(plan: Plan, outcome: Outcome) -> dict[Ref, Obj | None] | None:
+    if not plan.steps and plan.waits:
+        return None
+    # A foreign object shows in a watch once it gets our labels.
+    foreign = (step.ref for step in plan.steps if step.reason is Reason.FOREIGN and not shareable(step.ref))
+    seen: dict[Ref, Obj | None] = dict.fromkeys(foreign if plan.revision else ())
+    return seen | {step.ref: step.live for step in (*plan.steps, *outcome.written) if step.entry and step.live}
 
 
 class Pass:
@@ -104,17 +113,15 @@ class Pass:
                 if not plan.waits:
                     outcome = await Execution(self._batch, planned.at, plan, planned.stored, self._tell).run()
             except AddonctlError as error:
-                return Passed(
-                    report.merged(result, AddonResult(self._name, self._state, Phase.FAILED, str(error)))
-                )
+                return Passed(report.merged(result, AddonResult(self._name, self._state, Phase.FAILED, str(error))))
             conflicts += bool(outcome.again)
             if conflicts > _MOST_CONFLICTS:
                 outcome.failure = f"another writer keeps changing its objects: {outcome.again} Try again."
             result = report.merged(result, report.of_outcome(self._name, self._state, plan, outcome))
             if outcome.failure or outcome.rejected or any(step.failed for step in plan.steps):
-                return Passed(result)
+                return Passed(result, seen=_seen(plan, outcome))
             if not (outcome.again or (outcome.waits and outcome.written)):
-                return Passed(result, bool(outcome.waits), plan.awaited)
+                return Passed(result, bool(outcome.waits), plan.awaited, _seen(plan, outcome))
             if outcome.again:
                 await asyncio.sleep(random.uniform(0, 0.02 * conflicts**2))
                 since = time.monotonic()
@@ -135,14 +142,9 @@ class Pass:
         fresh = target.discovered >= began
         planned = await self._plan_once(previewing)
         plan, observed = planned.plan, planned.at.observed
-        unknown = any(
-            isinstance(q, Read) and q.ref.group_kind not in observed.apis.resources for q in observed.answers
-        )
+        unknown = any(isinstance(q, Read) and q.ref.group_kind not in observed.apis.resources for q in observed.answers)
         if not fresh and (
-            unknown
-            or plan.blocked
-            or plan.waits
-            or any(s.waits or s.action is Action.DELETE for s in plan.steps)
+            unknown or plan.blocked or plan.waits or any(s.waits or s.action is Action.DELETE for s in plan.steps)
         ):
             await target.discover(began)
             if target.client.apis is not observed.apis:
@@ -173,9 +175,7 @@ class Pass:
             self._tell("rendering")
         product = await batch.product(name)
         at = situation(batch, name, stored, self._lessons)
-        plan = await settle(
-            batch, at.observed, lambda: enable.plan(at, product.desired, product.from_secrets)
-        )
+        plan = await settle(batch, at.observed, lambda: enable.plan(at, product.desired, product.from_secrets))
         return Planned(at, plan, stored)
 
     async def _optional_product(self) -> Product | None:

@@ -62,11 +62,7 @@ def of_plan(name: str, state: State, plan: Plan, diffs: Mapping[Ref, tuple[Field
     )
     failure = sentences(row(step) for step in plan.steps if step.failed)
     result = _concluded(name, state, rows, plan, failure, waits)
-    return (
-        replace(result, phase=Phase.PROGRESSING)
-        if result.changed and result.phase is not Phase.FAILED
-        else result
-    )
+    return replace(result, phase=Phase.PROGRESSING) if result.changed and result.phase is not Phase.FAILED else result
 
 
 def of_outcome(name: str, state: State, plan: Plan, outcome: Outcome) -> AddonResult:

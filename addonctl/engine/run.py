@@ -20,9 +20,7 @@ _FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 2.0
 
 
 class Run:
-    def __init__(
-        self, batch: Batch, wait: bool, timeout: float, progress: Callable[[str, str], None]
-    ) -> None:
+    def __init__(self, batch: Batch, wait: bool, timeout: float, progress: Callable[[str, str], None]) -> None:
         self._batch, self._wait, self._timeout, self._progress = batch, wait, timeout, progress
         self._deadline = time.monotonic() + timeout
         self._finished: dict[str, AddonResult] = {}
@@ -37,9 +35,7 @@ class Run:
                 for name, result in self._finished.items()
                 if any(each.action is Action.KEEP for each in result.resources)
             )
-            await together(
-                map(self._addon, [name for name in kept if self._finished[name].phase is not Phase.FAILED])
-            )
+            await together(map(self._addon, [name for name in kept if self._finished[name].phase is not Phase.FAILED]))
         return [self._finished[name] for name in self._batch.addons]
 
     async def _addon(self, name: str) -> None:
@@ -50,17 +46,13 @@ class Run:
             result = report.merged(result, passed.result)
             if not passed.pending and not (self._wait and result.phase is Phase.PROGRESSING):
                 break
-            if lost := [
-                each for each in passed.awaited if each in self._finished and _given_up(self._finished[each])
-            ]:
+            if lost := [each for each in passed.awaited if each in self._finished and _given_up(self._finished[each])]:
                 message = f"it waits for {listed(lost)}, which did not get through. Mend that first."
                 result = replace(result, phase=Phase.BLOCKED, message=message)
                 break
             if time.monotonic() >= self._deadline:
                 message = f"timed out after {self._timeout:g}s, {result.message}"
-                result = replace(
-                    result, timed_out=True, message=f"{message} Run it again, or raise --timeout."
-                )
+                result = replace(result, timed_out=True, message=f"{message} Run it again, or raise --timeout.")
                 break
             self._progress(name, result.message)
             pause = _FIRST_PAUSE if passed.result.changed else min(pause * 1.5, _LONGEST_PAUSE)
@@ -81,11 +73,7 @@ async def check_regenerate(batch: Batch) -> None:
     generated = []
     for name in (name for name, each in batch.siblings.items() if each.state is State.ENABLED):
         desired = (await batch.product(name)).desired
-        generated += [
-            each.ref for each in (*desired.objects.values(), *desired.hooks.values()) if each.generated
-        ]
+        generated += [each.ref for each in (*desired.objects.values(), *desired.hooks.values()) if each.generated]
     if unknown := batch.regenerate - {name for ref in generated for name in names_of(ref)}:
         known = f"These have some: {listed(generated)}." if generated else "No enabled addon renders any."
-        raise InvalidInput(
-            f"cannot regenerate {listed(unknown)}: no such object has generated fields. {known}"
-        )
+        raise InvalidInput(f"cannot regenerate {listed(unknown)}: no such object has generated fields. {known}")

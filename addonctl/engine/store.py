@@ -56,9 +56,7 @@ class Store:
                 else ". Restore it, or delete it and enable the addon to adopt its objects again"
             )
             raise InventoryError(f"its inventory {ref} {error}{advice}.") from None
-        return Stored(
-            inventory, {"metadata": {key: secret["metadata"][key] for key in ("uid", "resourceVersion")}}
-        )
+        return Stored(inventory, {"metadata": {key: secret["metadata"][key] for key in ("uid", "resourceVersion")}})
 
     async def addons(self) -> list[str]:
         selector = f"{marks.INVENTORY_LABEL},{marks.OWNER_LABEL}={self.owner}"
@@ -93,23 +91,19 @@ class Store:
             "data": {_KEY: base64.b64encode(stored_form.encode(inventory)).decode()},
         }
         if before.live is None:
-            await self._make_namespace()
+            await make_namespace(self.client, self.namespace)
         written = await self.client.apply(body, before.live, manager)
         return Stored(inventory, {"metadata": written["metadata"]})
-
-    async def _make_namespace(self) -> None:
-        namespace = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": self.namespace}}
-        # A narrow role may not read Namespaces, and two addons may create it at once. The save tells.
-        with suppress(ApiError):
-            if await self.client.get(Ref.of(namespace), metadata_only=True):
-                return
-        try:
-            await self.client.create(namespace)
-        except ApiError as error:
-            if error.status not in (403, 409):
-                raise
 
     async def delete(self, addon: str, before: Stored) -> Stored:
         if before.live:
             await self.client.delete(self.ref(addon), before.live)
         return Stored()
+
+
+async def make_namespace(client: Client, name: str) -> None:
+    """A narrow role may neither read nor create it, and two passes may race. The write into it tells."""
+    namespace = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}
+    with suppress(ApiError):
+        if await client.get(Ref.of(namespace), metadata_only=True) is None:
+            await client.create(namespace)

@@ -53,27 +53,26 @@ class Batch:
     # A pass that finds nothing unusual may rely on a discovery from this moment or later.
     trusted_since: float = field(default_factory=time.monotonic)
     products: dict[str, Product] = field(default_factory=dict)
+    # Renders from earlier passes that are still good.
+    lent: Mapping[str, Product] = field(default_factory=dict)
     _failures: dict[str, str] = field(default_factory=dict)
     _locks: defaultdict[str, asyncio.Lock] = field(default_factory=lambda: defaultdict(asyncio.Lock))
 
     async def product(self, name: str, *, for_sibling: bool = False) -> Product:
         """A sibling's question does not retry a source that has already failed in this batch."""
         async with self._locks[name]:
-            earlier, target = self.products.get(name), self.target
+            earlier, target = self.products.get(name) or self.lent.get(name), self.target
             if earlier and earlier.apis is target.client.apis:
+                self.products[name] = earlier
                 return earlier
             if for_sibling and name in self._failures:
                 raise SourceError(self._failures[name])
             addon = self.addons[name]
             try:
                 found = (
-                    earlier.values
-                    if earlier
-                    else await values.resolve(addon, self.home, self.overrides.get(name, {}))
+                    earlier.values if earlier else await values.resolve(addon, self.home, self.overrides.get(name, {}))
                 )
-                self.products[name] = await target.workshop.make(
-                    addon, found, target.client, target.owner, earlier
-                )
+                self.products[name] = await target.workshop.make(addon, found, target.client, target.owner, earlier)
             except SourceError as error:
                 self._failures[name] = str(error)
                 raise

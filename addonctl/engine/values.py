@@ -12,7 +12,7 @@ from addonctl.model.addon import Addon
 from addonctl.model.errors import InvalidInput, SourceError
 from addonctl.model.objects import CONFIG_MAP, SECRET, Obj, Ref
 from addonctl.model.redaction import strings_in
-from addonctl.model.source import ValuesFrom
+from addonctl.model.source import ValuesFrom, keys_of
 
 _CREDENTIALS = {"username", "password", "token", ".dockerconfigjson", "ca.crt"}
 
@@ -43,9 +43,7 @@ def _ref(entry: ValuesFrom) -> Ref:
 async def resolve(addon: Addon, client: Client | None, overrides: Mapping[str, Any]) -> Values:
     """`overrides` are by dotted path, and win over everything."""
     if reads(addon) and client is None:
-        raise SourceError(
-            "valuesFrom and secretRef need a cluster to read from. Give the controller a kubeconfig."
-        )
+        raise SourceError("valuesFrom and secretRef need a cluster to read from. Give the controller a kubeconfig.")
     values, targeted = Values(), list[tuple[str, Any]]()
     for entry in addon.spec.values_from:
         assert client
@@ -56,11 +54,7 @@ async def resolve(addon: Addon, client: Client | None, overrides: Mapping[str, A
                 continue
             problem = "does not exist" if data is None else f'has no key "{key}"'
             raise SourceError(f"valuesFrom: {ref} {problem}. Create it, or mark the entry optional.")
-        found = (
-            _text(data[key], f"{key} of {ref}")
-            if entry.target_path
-            else _document(data[key], f"{key} of {ref}")
-        )
+        found = _text(data[key], f"{key} of {ref}") if entry.target_path else _document(data[key], f"{key} of {ref}")
         if entry.secret:
             values.secrets.update(strings_in(found))
         if entry.target_path:
@@ -69,17 +63,14 @@ async def resolve(addon: Addon, client: Client | None, overrides: Mapping[str, A
             values.merged = _merged(values.merged, found)
     values.merged = _merged(values.merged, addon.spec.values)
     for path, value in (*targeted, *overrides.items()):
-        keys = [re.sub(r"\\(.)", r"\1", key) for key in re.findall(r"(?:[^.\\]|\\.)+", path)]
-        values.merged = _with(values.merged, keys, value)
+        values.merged = _with(values.merged, keys_of(path), value)
 
     if client and addon.spec.source and (login := addon.spec.source.credentials):
         ref = Ref(*SECRET, login.namespace, login.name)
         data = await _data(client, ref) or {}
         values.credentials = {key: _text(data[key], f"{key} of {ref}") for key in _CREDENTIALS & data.keys()}
         if not values.credentials:
-            raise SourceError(
-                f"secretRef: {ref} does not exist, or has none of {', '.join(sorted(_CREDENTIALS))}."
-            )
+            raise SourceError(f"secretRef: {ref} does not exist, or has none of {', '.join(sorted(_CREDENTIALS))}.")
     return values
 
 
@@ -106,9 +97,7 @@ def _document(data: bytes, origin: str) -> Any:
     merged: Obj = {}
     for document in documents:
         if not isinstance(document, dict):
-            raise SourceError(
-                f"valuesFrom: {origin} is not a mapping of values. For one value, give targetPath."
-            )
+            raise SourceError(f"valuesFrom: {origin} is not a mapping of values. For one value, give targetPath.")
         merged = _merged(merged, document)
     return merged
 
@@ -128,9 +117,7 @@ def _with(node: Any, keys: Sequence[str], value: Any) -> Any:
         return _with(node, [indexed[1], indexed[2], *rest], value)
     if isinstance(node, list):
         if not key.isdecimal() or int(key) >= len(node):
-            raise SourceError(
-                f'a value path leads into a list that has no item "{key}". Add it under values.'
-            )
+            raise SourceError(f'a value path leads into a list that has no item "{key}". Add it under values.')
         return [_with(item, rest, value) if index == int(key) else item for index, item in enumerate(node)]
     mapping = node if isinstance(node, dict) else {}
     return mapping | {key: _with(mapping.get(key), rest, value)}

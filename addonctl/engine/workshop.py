@@ -65,7 +65,5 @@ class Workshop:
         if key not in known:
             arguments = addon, rendered, apis, signed
             small = len(rendered.objects) < _SMALL
-            known[key] = (
-                desired.prepare(*arguments) if small else await asyncio.to_thread(desired.prepare, *arguments)
-            )
+            known[key] = desired.prepare(*arguments) if small else await asyncio.to_thread(desired.prepare, *arguments)
         return Product(rendered, known[key], values, apis)

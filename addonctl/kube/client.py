@@ -36,10 +36,14 @@ def _exactly(live: Obj) -> dict[str, str]:
 
 class Client:
     def __init__(
-        self, access: Access, timeout: float = 30, count: Callable[[str, str], None] = lambda *_: None
+        self,
+        access: Access,
+        timeout: float = 30,
+        count: Callable[[str, str], None] = lambda *_: None,
+        may_write: Callable[[], bool] = lambda: True,
     ) -> None:
         self.access = access
-        self.http = Http(Transport(access), timeout, count)
+        self.http = Http(Transport(access), timeout, count, may_write)
         self.apis = Apis()
 
     async def aclose(self) -> None:
@@ -95,9 +99,7 @@ class Client:
         path, query, restarts = url(resource, namespace, version=version), first, 0
         while True:
             try:
-                page = await self.http.request(
-                    "GET", path, f"listing {resource.plural}", query=query, headers=headers
-                )
+                page = await self.http.request("GET", path, f"listing {resource.plural}", query=query, headers=headers)
             except ApiError as error:
                 if error.status != 410 or restarts == 3:
                     raise

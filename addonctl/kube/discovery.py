@@ -10,8 +10,7 @@ from addonctl.model.objects import GroupKind
 
 # Kubernetes 1.29 serves only v2beta1.
 _ACCEPT = ",".join(
-    f"application/json;g=apidiscovery.k8s.io;v={version};as=APIGroupDiscoveryList"
-    for version in ("v2", "v2beta1")
+    f"application/json;g=apidiscovery.k8s.io;v={version};as=APIGroupDiscoveryList" for version in ("v2", "v2beta1")
 )
 
 
@@ -29,9 +28,7 @@ async def discover(http: Http) -> Apis:
         if isinstance(answer, BaseException):
             raise answer
         if answer.get("kind") != "APIGroupDiscoveryList":
-            raise ClusterError(
-                "the cluster has no aggregated discovery. addonctl needs Kubernetes 1.29 or later."
-            )
+            raise ClusterError("the cluster has no aggregated discovery. addonctl needs Kubernetes 1.29 or later.")
         for group in answer["items"]:
             name = group["metadata"].get("name", "")
             for served in group.get("versions") or ():

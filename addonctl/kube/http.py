@@ -39,10 +39,19 @@ def _pause(state: tenacity.RetryCallState) -> float:
 
 
 class Http:
-    def __init__(self, transport: Transport, timeout: float, count: Callable[[str, str], None]) -> None:
+    def __init__(
+        self,
+        transport: Transport,
+        timeout: float,
+        count: Callable[[str, str], None],
+        may_write: Callable[[], bool],
+    ) -> None:
         self.transport = transport
         self.timeout = timeout
+        # Whether the last request got no answer.
+        self.cut_off = False
         self._count = count
+        self._may_write = may_write
         self._slots = asyncio.Semaphore(CONCURRENCY)
 
     async def request(
@@ -90,12 +99,13 @@ class Http:
         seconds = seconds or self.timeout
         try:
             for last in (not self.transport.renewable, True):
+                if method != "GET" and not self._may_write():
+                    raise Unreachable(f"{subject}: this replica is not the leader.", transient=False)
                 sent = {"Accept": "application/json", **(headers or {})}
-                async with await self.transport.send(
-                    method, path, query or {}, sent, body, seconds
-                ) as response:
+                async with await self.transport.send(method, path, query or {}, sent, body, seconds) as response:
                     log.debug("%s %s: %d", method, path, response.status)
                     self._count(method, str(response.status))
+                    self.cut_off = False
                     if response.status < 300:
                         yield response
                         return
@@ -110,14 +120,13 @@ class Http:
             if not isinstance(error, aiohttp.ClientError | OSError):
                 raise
             self._count(method, "<error>")
+            self.cut_off = True
             if isinstance(error, TimeoutError):
                 raise self._unreachable(f"no answer within {seconds:g}s") from None
             final = isinstance(error, aiohttp.ClientSSLError | aiohttp.InvalidURL)
             cause = error.os_error if isinstance(error, aiohttp.ClientConnectorError) and not final else error
             refused = isinstance(cause, ConnectionRefusedError)
-            raise self._unreachable(
-                "connection refused" if refused else str(cause), transient=not final
-            ) from None
+            raise self._unreachable("connection refused" if refused else str(cause), transient=not final) from None
 
     def _unreachable(self, cause: str, *, transient: bool = True) -> Unreachable:
         return Unreachable(

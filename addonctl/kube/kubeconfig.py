@@ -5,6 +5,7 @@ rewrite the user's file, so it only ever sees the one context that is chosen her
 """
 
 import os
+import urllib.parse
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,12 +13,25 @@ from typing import Any
 
 from addonctl.model import files, yamlio
 from addonctl.model.errors import ClusterError, InvalidInput
-from addonctl.model.objects import Obj
+from addonctl.model.objects import Obj, dig
 
 Kubeconfig = str | os.PathLike[str] | Mapping[str, Any] | None
 
 _SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 _PATH_KEYS = ("certificate-authority", "client-certificate", "client-key", "tokenFile")
+
+# What a kubeconfig from a Secret may hold. Everything else can run a program or read a local file.
+_HARMLESS = {
+    "cluster": {
+        "server",
+        "certificate-authority-data",
+        "insecure-skip-tls-verify",
+        "tls-server-name",
+        "proxy-url",
+    },
+    "user": {"token", "client-certificate-data", "client-key-data", "username", "password"},
+}
+_IGNORED = {"extensions", "disable-compression"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +44,14 @@ class Access:
     @property
     def server(self) -> str:
         return str(self.cluster["server"]).rstrip("/")
+
+    @property
+    def host(self) -> str:
+        return urllib.parse.urlsplit(self.server).netloc
+
+    @property
+    def in_cluster(self) -> bool:
+        return self.user.get("tokenFile") == str(_SERVICE_ACCOUNT / "token")
 
     def as_kubeconfig(self) -> Obj:
         return {
@@ -52,14 +74,29 @@ def resolve(kubeconfig: Kubeconfig, context: str | None) -> Access:
         paths = [Path(each).expanduser() for each in listed.split(os.pathsep) if each]
         paths = [path for path in paths if path.exists()]
     if paths:
-        return _choose(
-            [(parse(files.read(path), str(path)), path.absolute().parent) for path in paths], context
-        )
+        return _choose([(parse(files.read(path), str(path)), path.absolute().parent) for path in paths], context)
     if "KUBERNETES_SERVICE_HOST" in os.environ and (_SERVICE_ACCOUNT / "token").exists():
         return _in_cluster()
     raise ClusterError(
         'there is no kubeconfig. Give --kubeconfig or set KUBECONFIG, or start a cluster with "addonctl sandbox".'
     )
+
+
+def untrusted(content: bytes | Mapping[str, Any], origin: str) -> Access:
+    config = parse(content, origin) if isinstance(content, bytes) else dict(content)
+    contexts = config.get("contexts")
+    only = dig(contexts[0], "name") if isinstance(contexts, list) and len(contexts) == 1 else None
+    access = _choose([(config, Path())], config.get("current-context") or only)
+    sections = {}
+    for name, section in (("cluster", access.cluster), ("user", access.user)):
+        sections[name] = {key: value for key, value in section.items() if key not in _IGNORED}
+        plain = {key for key, value in section.items() if isinstance(value, str | bool)}
+        if refused := sections[name].keys() - (_HARMLESS[name] & plain):
+            raise InvalidInput(
+                f"{origin} is refused: its {name} has {', '.join(sorted(refused))}. "
+                "It may hold only addresses, inline certificates and tokens."
+            )
+    return Access(**sections)
 
 
 def parse(data: bytes, origin: str) -> Obj:
@@ -97,7 +134,11 @@ def _choose(configs: list[tuple[Obj, Path]], context: str | None) -> Access:
         cluster = section("cluster", chosen["cluster"])
         if not cluster["server"].startswith(("https://", "http://")):
             cluster["server"] = f"https://{cluster['server']}"
-    except (KeyError, TypeError, AttributeError):
+        if "@" in urllib.parse.urlsplit(cluster["server"]).netloc:
+            raise TypeError
+    except InvalidInput:
+        raise
+    except (KeyError, TypeError, AttributeError, ValueError):
         raise InvalidInput(f'the kubeconfig is malformed around its context "{name}".') from None
     return Access(cluster, user)
 

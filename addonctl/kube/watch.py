@@ -36,18 +36,24 @@ class Watch:
         namespace: str = "",
         selector: str = "",
         metadata_only: bool = False,
+        version: str | None = None,
         window: float = WINDOW_SECONDS,
+        listed: Callable[[], None] = lambda: None,
+        broken: Callable[[ClusterError], None] = lambda _: None,
     ) -> None:
         self.synced = asyncio.Event()
         self.error: ClusterError | None = None
         self.known: set[Ref] = set()
         self._client = client
-        self._resource = resource
+        self.resource = resource
         self._changed = changed
         self._namespace = namespace
         self._selector = selector
         self._metadata_only = metadata_only
+        self._version = version
         self._window = window
+        self._listed = listed
+        self._broken = broken
 
     async def run(self) -> None:
         """Runs until it is cancelled."""
@@ -63,6 +69,7 @@ class Watch:
                 if not (isinstance(error, ApiError) and error.status == 410):
                     log.log(logging.DEBUG if self.error else logging.WARNING, "watch interrupted: %s", error)
                     self.error = error
+                    self._broken(error)
             if time.monotonic() - began > 1 and self.error is None:
                 pause = 0.1
             else:
@@ -73,26 +80,33 @@ class Watch:
         seen: set[Ref] = set()
         version = ""
         async for page in self._client.pages(
-            self._resource, self._namespace, selector=self._selector, metadata_only=self._metadata_only
+            self.resource,
+            self._namespace,
+            version=self._version,
+            selector=self._selector,
+            metadata_only=self._metadata_only,
         ):
             version = page["metadata"]["resourceVersion"]
-            seen.update(self._tell(item, present=True) for item in page["items"])
+            # The items of a list of built-in objects do not say what they are.
+            kind = {"apiVersion": self.resource.api_version(self._version), "kind": self.resource.kind}
+            seen.update(self._tell(kind | item, present=True) for item in page["items"])
         for ref in self.known - seen:
             self.known.discard(ref)
             self._changed(ref, None)
         self.error = None
         self.synced.set()
+        self._listed()
         return version
 
     def _tell(self, obj: Obj, *, present: bool) -> Ref:
-        ref = Ref.of(obj, self._resource.group_kind)
+        ref = Ref.of(obj, self.resource.group_kind)
         (self.known.add if present else self.known.discard)(ref)
         self._changed(ref, obj if present else None)
         return ref
 
     async def _follow(self, version: str) -> str:
         seconds = max(1, round(self._window * random.uniform(0.75, 1)))
-        subject = f"watching {self._resource.plural}"
+        subject = f"watching {self.resource.plural}"
         query = {
             "watch": "true",
             "allowWatchBookmarks": "true",
@@ -101,7 +115,10 @@ class Watch:
             "labelSelector": self._selector,
         }
         headers = accept_metadata() if self._metadata_only else None
-        path, patience = url(self._resource, self._namespace), seconds + min(5.0, self._window)
+        path, patience = (
+            url(self.resource, self._namespace, version=self._version),
+            seconds + min(5.0, self._window),
+        )
         async with (
             self._client.http.open("GET", path, subject, query, headers, seconds=patience) as response,
             aclosing(_lines(response.content.iter_any())) as lines,
@@ -112,9 +129,7 @@ class Watch:
                 except ValueError:
                     raise ClusterError(f"{subject}: an event is not JSON.") from None
                 if event["type"] == "ERROR":
-                    raise ApiError(
-                        event["object"].get("code", 500), json.dumps(event["object"]).encode(), subject
-                    )
+                    raise ApiError(event["object"].get("code", 500), json.dumps(event["object"]).encode(), subject)
                 version = event["object"]["metadata"]["resourceVersion"]
                 if event["type"] != "BOOKMARK":
                     self._tell(event["object"], present=event["type"] != "DELETED")

@@ -8,17 +8,12 @@ from dataclasses import dataclass
 from prometheus_client import CollectorRegistry, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
-from addonctl.model.results import Action, AddonResult, Phase, Reason, ResourceResult, ref_of
+from addonctl.model.results import PAST, WRITES, Action, AddonResult, Phase, Reason, ref_of, status_of
 
 Registry = CollectorRegistry
 
-_WRITTEN = {
-    Action.CREATE: "created",
-    Action.UPDATE: "updated",
-    Action.ADOPT: "adopted",
-    Action.DELETE: "deleted",
-}
-_LEFT = {Action.SKIP: "skipped", Action.KEEP: "kept"}
+_WRITTEN = {action: PAST[action] for action in sorted(WRITES)}
+_LEFT = {action: PAST[action] for action in (Action.SKIP, Action.KEEP)}
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,16 +54,14 @@ class AddonMetrics:
                     counted.add(mark := hash((ref_of(each), each.action, each.reason)))
                     if mark not in before.counted:
                         totals[_LEFT[each.action], each.kind, str(each.reason)] += 1
-                if status := _status(each):
+                if status := status_of(each):
                     counts[status] += 1
             now = tuple(counts.items())
             # A pass that failed or was blocked early has not seen everything.
             if result.phase in (Phase.FAILED, Phase.BLOCKED) or not result.resources:
                 counted |= before.counted
                 now = before.counts if result.phase is Phase.FAILED and not result.resources else now
-            self._standings[result.name][cluster] = _Standing(
-                result.state, result.phase, now, frozenset(counted)
-            )
+            self._standings[result.name][cluster] = _Standing(result.state, result.phase, now, frozenset(counted))
 
     def forget(self, cluster: str, addon: str) -> bool:
         """Whether that was the addon's last cluster, so that its counters went too."""
@@ -82,9 +75,7 @@ class AddonMetrics:
 
     def collect(self) -> Iterator[Metric]:
         counters = {
-            word: CounterMetricFamily(
-                f"addonctl_resources_{word}", f"Objects {word}.", labels=["addon", "kind"]
-            )
+            word: CounterMetricFamily(f"addonctl_resources_{word}", f"Objects {word}.", labels=["addon", "kind"])
             for word in _WRITTEN.values()
         } | {
             word: CounterMetricFamily(
@@ -114,12 +105,6 @@ class AddonMetrics:
         yield from (*counters.values(), resources, info)
 
     describe = collect
-
-
-def _status(resource: ResourceResult) -> tuple[str, str] | None:
-    if resource.action in _LEFT and resource.reason is not Reason.WAITING:
-        return _LEFT[resource.action], str(resource.reason or "")
-    return (resource.origin, "") if resource.origin and resource.action is not Action.DELETE else None
 
 
 def exposition(registry: Registry) -> bytes:

@@ -71,7 +71,9 @@ class HealthCheck(Model):
 class AddonSpec(Model):
     """What to install, and how."""
 
-    state: Annotated[State | None, BeforeValidator(State.from_toggle)] = None
+    state: Annotated[
+        State | None, BeforeValidator(State.from_toggle, json_schema_input_type=State | bool | str | None)
+    ] = None
     """`enabled`, `disabled` or `unmanaged`, in any case; `true` and `false` also serve. Absent: unmanaged."""
     namespace: Name | None = None
     """For objects that name none; created if absent. Default: the addon's name."""

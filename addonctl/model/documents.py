@@ -12,40 +12,42 @@ from pydantic_core import ErrorDetails
 from addonctl.model import files, yamlio
 from addonctl.model.addon import Addon
 from addonctl.model.errors import InvalidInput
+from addonctl.model.fleet import Fleet
 from addonctl.model.objects import dig
 from addonctl.model.schema import API_VERSION, PATTERN_HINTS
 from addonctl.model.yamlio import Document
 
 M = TypeVar("M", bound=BaseModel)
+D = TypeVar("D", Addon, Fleet)
 _MOST_ERRORS = 10
 
 
 def load(*paths: str | os.PathLike[str]) -> list[Addon]:
     """The `Addon` documents in these files and folders. Raises `InvalidInput` if any is wrong."""
-    return unique(addon for path in paths for addon in read(Path(path)))
+    return unique(each for path in paths for each in read(Path(path)) if isinstance(each, Addon))
 
 
-def read(path: Path) -> list[Addon]:
-    found = [
-        addon
-        for file in files.manifests_at(path)
-        for addon in parse(files.read(file), str(file), file.parent)
-    ]
+def read(path: Path) -> list[Addon | Fleet]:
+    found = [addon for file in files.manifests_at(path) for addon in parse(files.read(file), str(file), file.parent)]
     if not found:
         raise InvalidInput(f"{path} holds no Addon document.")
     return found
 
 
-def parse(data: bytes, origin: str, base: Path) -> list[Addon]:
+def parse(data: bytes, origin: str, base: Path) -> list[Addon | Fleet]:
     documents = yamlio.parse(data, origin, with_lines=True)
-    return [addon_from(item, base) for document in documents for item in _items(document)]
+    return [
+        validate(Fleet, item) if dig(item.value, "kind") == "Fleet" else addon_from(item, base)
+        for document in documents
+        for item in _items(document)
+    ]
 
 
 def addon_from(document: Document, base: Path) -> Addon:
     if dig(document.value, "kind") != "Addon":
         raise InvalidInput(
             f"{_place(document, ())}: not an Addon. A document starts with "
-            f'"apiVersion: {API_VERSION}" and "kind: Addon"; other objects go under spec.source.'
+            f'"apiVersion: {API_VERSION}" and "kind: Addon" or "kind: Fleet"; other objects go under spec.source.'
         )
     addon = validate(Addon, document)
     addon._base = base.absolute()
@@ -60,12 +62,11 @@ def coerce(addons: Iterable[Addon | Mapping[str, Any]]) -> list[Addon]:
     )
 
 
-def unique(addons: Iterable[Addon]) -> list[Addon]:
-    by_name: dict[str, Addon] = {}
-    for addon in addons:
-        if addon.name in by_name:
-            raise InvalidInput(f'two Addon documents are named "{addon.name}". Remove or rename one.')
-        by_name[addon.name] = addon
+def unique(documents: Iterable[D]) -> list[D]:
+    by_name: dict[str, D] = {}
+    for each in documents:
+        if by_name.setdefault(each.name, each) is not each:
+            raise InvalidInput(f'two {each.kind} documents are named "{each.name}". Remove or rename one.')
     return list(by_name.values())
 
 
@@ -81,7 +82,7 @@ def _items(document: Document) -> Iterator[Document]:
     for key, line in document.duplicates:
         raise InvalidInput(f'{document.origin}:{line}: the key "{key}" is given twice. Remove one.')
     items = dig(document.value, "items")
-    if dig(document.value, "kind") not in ("List", "AddonList") or not isinstance(items, list):
+    if dig(document.value, "kind") not in ("List", "AddonList", "FleetList") or not isinstance(items, list):
         yield document
         return
     for index, item in enumerate(items):

@@ -1,5 +1,6 @@
 """What a pass did or would do. These types and their JSON are public."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import StrEnum
@@ -29,6 +30,15 @@ class Action(StrEnum):
 
 
 WRITES = frozenset({Action.CREATE, Action.UPDATE, Action.ADOPT, Action.DELETE})
+PAST = {
+    Action.CREATE: "created",
+    Action.UPDATE: "updated",
+    Action.ADOPT: "adopted",
+    Action.DELETE: "deleted",
+    Action.KEEP: "kept",
+    Action.SKIP: "skipped",
+    Action.UNCHANGED: "unchanged",
+}
 
 
 class Reason(StrEnum):
@@ -119,6 +129,20 @@ def ref_of(resource: ResourceResult) -> Ref:
     return Ref(resource.group, resource.kind, resource.namespace, resource.name)
 
 
+def status_of(resource: ResourceResult) -> tuple[str, str] | None:
+    """Whether it counts as created, adopted, skipped or kept, with the reason for the last two."""
+    if resource.action in (Action.SKIP, Action.KEEP) and resource.reason is not Reason.WAITING:
+        return PAST[resource.action], str(resource.reason or "")
+    # A hook shows only in the passes that run it.
+    passing = resource.action is Action.DELETE or resource.reason is Reason.HOOK
+    return (resource.origin, "") if resource.origin and not passing else None
+
+
+def written(result: "AddonResult") -> str:
+    totals = Counter(each.action for each in result.resources if each.action in WRITES)
+    return ", ".join(f"{count} {PAST[action]}" for action, count in totals.items())
+
+
 @dataclass(frozen=True, slots=True)
 class AddonResult:
     name: str
@@ -162,9 +186,7 @@ class Result:
     @property
     def ok(self) -> bool:
         """Whether no addon failed, is blocked or timed out."""
-        return not any(
-            addon.timed_out or addon.phase in (Phase.FAILED, Phase.BLOCKED) for addon in self.addons
-        )
+        return not any(addon.timed_out or addon.phase in (Phase.FAILED, Phase.BLOCKED) for addon in self.addons)
 
     @property
     def changed(self) -> bool:

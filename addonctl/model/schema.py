@@ -33,9 +33,7 @@ def matching(pattern: str, hint: str) -> StringConstraints:
 
 def check_name(text: str, what: str) -> str:
     if not re.fullmatch(NAME_PATTERN, text):
-        raise InvalidInput(
-            f"{what} must be {PATTERN_HINTS[NAME_PATTERN]}, which {reprlib.repr(text)} is not."
-        )
+        raise InvalidInput(f"{what} must be {PATTERN_HINTS[NAME_PATTERN]}, which {reprlib.repr(text)} is not.")
     return text
 
 

@@ -1,14 +1,13 @@
 """The part of an `Addon` that says where its objects and values come from."""
 
+import re
 from typing import Annotated, Any, Self
 
 from pydantic import Field, StrictBool, model_validator
 
 from addonctl.model.schema import Model, Name, Subdomain, Text, matching
 
-Url = Annotated[
-    str, matching(r"^(https?|oci)://[^\s/@]+(/\S*)?$", "a URL without credentials; those go in secretRef")
-]
+Url = Annotated[str, matching(r"^(https?|oci)://[^\s/@]+(/\S*)?$", "a URL without credentials; those go in secretRef")]
 
 
 class SecretRef(Model):
@@ -120,6 +119,10 @@ class KeyRef(Model):
 
 
 ValuePath = Annotated[str, matching(r"^([^.\\]|\\.)+(\.([^.\\]|\\.)+)*$", "keys joined by dots")]
+
+
+def keys_of(path: str) -> list[str]:
+    return [re.sub(r"\\(.)", r"\1", key) for key in re.findall(r"(?:[^.\\]|\\.)+", path)]
 
 
 class ValuesFrom(Model):

@@ -23,6 +23,4 @@ class State(StrEnum):
             word = {"true": "enabled", "false": "disabled"}.get(word, word)
             if word in tuple(cls):
                 return cls(word)
-        raise InvalidInput(
-            f"{reprlib.repr(toggle)} is not a state. Use enabled, disabled, unmanaged, true or false."
-        )
+        raise InvalidInput(f"{reprlib.repr(toggle)} is not a state. Use enabled, disabled, unmanaged, true or false.")

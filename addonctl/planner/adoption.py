@@ -40,9 +40,7 @@ def claim(live: Obj, body: Obj, signed: Marks) -> Obj:
 def claimed(live: Obj, patch: Obj) -> Obj:
     """The object as it will be after the patch."""
     changes = patch["metadata"]
-    notes = {
-        key: value for key, value in annotations(live).items() if key not in changes.get("annotations", ())
-    }
+    notes = {key: value for key, value in annotations(live).items() if key not in changes.get("annotations", ())}
     meta = changes | {"labels": labels(live) | changes["labels"], "annotations": notes}
     return live | {"metadata": live["metadata"] | meta}
 

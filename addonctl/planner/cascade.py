@@ -49,9 +49,7 @@ def guard(at: Situation, deletes: list[Step], staying: Mapping[Ref, Obj]) -> Gua
     precious = {**staying, **resources}
     if any(not ref.namespace for ref in doomed.values()):
         for group_kind in (NAMESPACE, VOLUME, CRD):
-            precious |= {
-                r: o for r, o in observed.list(group_kind, reduce=lineage).items() if uid(o) not in doomed
-            }
+            precious |= {r: o for r, o in observed.list(group_kind, reduce=lineage).items() if uid(o) not in doomed}
     orphaned = _dependents(observed, precious, doomed, through_pods=False)
 
     guarded = Guarded()
@@ -64,15 +62,11 @@ def guard(at: Situation, deletes: list[Step], staying: Mapping[Ref, Obj]) -> Gua
             guarded.steps.append(blocker(step.ref, Reason.CASCADE, message))
         elif step.propagation and step.ref in orphaned:
             guarded.steps.append(replace(step, propagation="Orphan"))
-            guarded.warnings.append(
-                f"{step.ref} owns {listed(orphaned[step.ref])}, so all that it owns stays."
-            )
+            guarded.warnings.append(f"{step.ref} owns {listed(orphaned[step.ref])}, so all that it owns stays.")
         else:
             guarded.steps.append(step)
     if stuck := [ref for ref, obj in resources.items() if obj["metadata"].get("finalizers")]:
-        guarded.warnings.append(
-            f"these stay with a finalizer that only the addon may remove: {listed(stuck)}."
-        )
+        guarded.warnings.append(f"these stay with a finalizer that only the addon may remove: {listed(stuck)}.")
     return guarded
 
 
@@ -100,11 +94,7 @@ def _dependents(
                     found.setdefault(doomed[owner["uid"]], set()).add(dependent)
                     continue
                 resource = observed.apis.find((owner["apiVersion"].rpartition("/")[0], owner["kind"]))
-                if (
-                    owner["uid"] in seen
-                    or resource is None
-                    or (resource.group_kind == POD and not through_pods)
-                ):
+                if owner["uid"] in seen or resource is None or (resource.group_kind == POD and not through_pods):
                     continue
                 seen.add(owner["uid"])
                 namespace = dependent.namespace if resource.namespaced else ""
@@ -119,8 +109,6 @@ def _claims_deleted_with(observed: Observed, ref: Ref, claims: Iterable[Ref]) ->
     live = observed.get(ref, full=True)
     if dig(live, "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted") != "Delete":
         return set()
-    templates = [
-        re.escape(each["metadata"]["name"]) for each in dig(live, "spec", "volumeClaimTemplates") or ()
-    ]
+    templates = [re.escape(each["metadata"]["name"]) for each in dig(live, "spec", "volumeClaimTemplates") or ()]
     pattern = re.compile(rf"({'|'.join(templates)})-{re.escape(ref.name)}-\d+")
     return {claim for claim in claims if claim.namespace == ref.namespace and pattern.fullmatch(claim.name)}

@@ -48,11 +48,7 @@ def _walk(live: Any, body: Any, owned: Obj, path: Path) -> Iterator[Difference]:
                 yield (*path, key), live[key], ABSENT
             elif (part := fields.below(owned, key, live)) is not None:
                 partly = part and isinstance(live[key], dict)
-                yield from (
-                    _walk(live[key], {}, part, (*path, key))
-                    if partly
-                    else [((*path, key), live[key], ABSENT)]
-                )
+                yield from (_walk(live[key], {}, part, (*path, key)) if partly else [((*path, key), live[key], ABSENT)])
     elif isinstance(body, list) and isinstance(live, list):
         yield from _items(live, body, owned, path)
     elif live is ABSENT and isinstance(body, dict) and body and path[:1] == ("metadata",):

@@ -46,9 +46,7 @@ def check_update(at: Situation, ref: Ref, live: Obj, body: Obj) -> tuple[Step | 
             return blocker(ref, Reason.DATA_LOSS, message), []
         erased = _Erased((before, after), old[before], new[after])
         version = before if before in resource.versions else resource.versions[0]
-        for holder, held in at.observed.list(
-            resource.group_kind, full=True, version=version, reduce=erased
-        ).items():
+        for holder, held in at.observed.list(resource.group_kind, full=True, version=version, reduce=erased).items():
             losses.setdefault(holder, set()).update(held)
     if not losses:
         return None, warnings
@@ -69,9 +67,7 @@ def _compared(live: Obj, body: Obj) -> Iterator[tuple[str, str]]:
         "",
         schemas.storage_version(live),
     ):
-        yield from (
-            (version, stored) for version in dig(live, "status", "storedVersions") or () if version in old
-        )
+        yield from ((version, stored) for version in dig(live, "status", "storedVersions") or () if version in old)
 
 
 def use_as_it_is(at: Situation, crd: Wanted, live: Obj, wanted: Iterable[Wanted], reason: Reason) -> Step:
@@ -81,11 +77,7 @@ def use_as_it_is(at: Situation, crd: Wanted, live: Obj, wanted: Iterable[Wanted]
     lacking = [version for version in resource.versions if version not in served]
     for version in resource.versions:
         lacking += schemas.dropped(want[version], have[version]) if version in served else ()
-    whose = (
-        "is left to others by crds: external"
-        if reason is Reason.EXTERNAL
-        else ownership.holder(live, at.marks)
-    )
+    whose = "is left to others by crds: external" if reason is Reason.EXTERNAL else ownership.holder(live, at.marks)
     if not lacking:
         return Step(crd.ref, Action.SKIP, reason, f"{whose}, and is used as it is.")
     for each in (each for each in wanted if each.ref.group_kind == resource.group_kind):
@@ -96,7 +88,5 @@ def use_as_it_is(at: Situation, crd: Wanted, live: Obj, wanted: Iterable[Wanted]
         if needs:
             message = f"{whose}, and lacks {listed(needs)}, which {each.ref} needs. Upgrade or adopt the CRD."
             return blocker(crd.ref, Reason.OUTDATED, message)
-    message = (
-        f"{whose}, and is used as it is although it lacks {listed(set(lacking), 3)}. Upgrade or adopt it."
-    )
+    message = f"{whose}, and is used as it is although it lacks {listed(set(lacking), 3)}. Upgrade or adopt it."
     return Step(crd.ref, Action.SKIP, Reason.OUTDATED, message)

@@ -54,9 +54,7 @@ def unready(at: Situation) -> list[str]:
         return status.healthy(at.observed, inventory)
 
     siblings = at.observed.siblings
-    return [
-        name for name in at.addon.spec.depends_on if siblings[name].state is State.ENABLED and not ready(name)
-    ]
+    return [name for name in at.addon.spec.depends_on if siblings[name].state is State.ENABLED and not ready(name)]
 
 
 def unremoved(at: Situation) -> list[str]:
@@ -69,7 +67,5 @@ def unremoved(at: Situation) -> list[str]:
         return inventory is not None and any(not entry.kept for entry in inventory.entries.values())
 
     return [
-        name
-        for name in _dependents(at.marks.addon, siblings, State.DISABLED)
-        if name not in cycle and present(name)
+        name for name in _dependents(at.marks.addon, siblings, State.DISABLED) if name not in cycle and present(name)
     ]

@@ -50,18 +50,12 @@ class Desired:
 
     @property
     def crds(self) -> Iterator[Wanted]:
-        return (
-            each
-            for each in (*self.objects.values(), *self.external_crds.values())
-            if each.ref.group_kind == CRD
-        )
+        return (each for each in (*self.objects.values(), *self.external_crds.values()) if each.ref.group_kind == CRD)
 
     def supply(self, namespace: str) -> Supply:
         resources = [Resource.of_crd(each.body) for each in self.crds if each.ref in self.objects]
         kinds = frozenset((each.group_kind, version) for each in resources for version in each.versions)
-        refs = frozenset(
-            ref for ref, each in (*self.objects.items(), *self.hooks.items()) if not each.implicit
-        )
+        refs = frozenset(ref for ref, each in (*self.objects.items(), *self.hooks.items()) if not each.implicit)
         return Supply(self.revision, refs, namespace, kinds)
 
     def secrets(self) -> Iterator[str]:
@@ -138,19 +132,13 @@ def asks_to_stay(found: Mapping[str, str]) -> bool:
 
 def _stamped(found: dict[str, str]) -> dict[str, str]:
     options = "argocd.argoproj.io/sync-options"
-    given = [
-        each
-        for each in found.get(options, "").split(",")
-        if each and not each.startswith(("Prune", "Delete"))
-    ]
+    given = [each for each in found.get(options, "").split(",") if each and not each.startswith(("Prune", "Delete"))]
     return found | marks.KEEP_ANNOTATIONS | {options: ",".join([*given, marks.KEEP_ANNOTATIONS[options]])}
 
 
 def _events(body: Obj) -> frozenset[str]:
     """The events for which an object is a hook. CRDs and Namespaces are never replaced as hooks are."""
-    events = frozenset(
-        filter(None, (each.strip().lower() for each in annotations(body).get(HOOK, "").split(",")))
-    )
+    events = frozenset(filter(None, (each.strip().lower() for each in annotations(body).get(HOOK, "").split(","))))
     return frozenset() if group_kind_of(body) in (CRD, NAMESPACE) and events & _RUNNABLE else events
 
 

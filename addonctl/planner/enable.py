@@ -18,16 +18,14 @@ from addonctl.planner.writes import Writer
 
 
 def plan(at: Situation, desired: Desired, redactor: Redactor) -> Plan:
-    frozen = freeze(at, (*desired.objects.values(), *desired.hooks.values()), desired.input_revision)
+    frozen = freeze(at, desired)
     writer = Writer(at, desired, frozen, redactor)
     warnings = [*desired.warnings, *frozen.warnings]
     aggregated = needs.aggregated_groups(desired)
 
     steps = {ref: _external(at, desired, each) for ref, each in desired.external_crds.items()}
     for ref, wanted in desired.objects.items():
-        steps[ref] = (
-            _aggregated(writer, wanted) if ref.group in aggregated else _step(writer, wanted, warnings)
-        )
+        steps[ref] = _aggregated(writer, wanted) if ref.group in aggregated else _step(writer, wanted, warnings)
     running = hooks.plan(writer)
     due = [desired.hooks[step.ref] for step in running.steps if step.action is Action.CREATE]
     needed = needs.check(at, desired, [*desired.objects.values(), *due], steps)
@@ -49,16 +47,12 @@ def plan(at: Situation, desired: Desired, redactor: Redactor) -> Plan:
     inventory = replace(
         recorded(at.inventory or Inventory(at.marks.addon), all_steps, [*pruned.forgotten, *lost, *gone]),
         state=State.ENABLED,
-        crds=tuple(
-            sorted({*(at.inventory.crds if at.inventory else ()), *(each.ref.name for each in desired.crds)})
-        ),
+        crds=tuple(sorted({*(at.inventory.crds if at.inventory else ()), *(each.ref.name for each in desired.crds)})),
         hooks=running.progress,
         health_checks=tuple(at.addon.spec.health_checks),
     )
     changing = not at.installed or inventory.revision != desired.revision
-    awaited = needed.awaited | {
-        f'the addon "{name}"': name for name in (dependencies.unready(at) if changing else ())
-    }
+    awaited = needed.awaited | {f'the addon "{name}"': name for name in (dependencies.unready(at) if changing else ())}
     return Plan(
         all_steps,
         inventory,
@@ -86,9 +80,7 @@ def _aggregated(writer: Writer, wanted: Wanted) -> Step:
     apis, ref = writer.at.observed.apis, wanted.ref
     if ref.group in apis.stale or not apis.serves(ref.group_kind, version_of(wanted.body)):
         entry = writer.at.entries.get(ref)
-        return Step(
-            ref, Action.CREATE, stage=Stage.AGGREGATED, entry=entry, waits=f"the API {ref.group} to answer"
-        )
+        return Step(ref, Action.CREATE, stage=Stage.AGGREGATED, entry=entry, waits=f"the API {ref.group} to answer")
     return replace(_step(writer, wanted, []), stage=Stage.AGGREGATED)
 
 
@@ -102,9 +94,7 @@ def _step(writer: Writer, wanted: Wanted, warnings: list[str]) -> Step:
         return replace(step, health=health.PROGRESSING) if step.writes and whole else step
 
     found = standing(live, entry, at.marks)
-    inherited = (
-        handover.given_up(at, ref, live) if found is Standing.FOREIGN and not wanted.implicit else None
-    )
+    inherited = handover.given_up(at, ref, live) if found is Standing.FOREIGN and not wanted.implicit else None
     if terminating(live) and (found is not Standing.FOREIGN or inherited or shareable(ref)):
         # An apply would succeed and be lost.
         waits = f"{ref}, which is being deleted, to go"
@@ -137,9 +127,7 @@ def _crd(at: Situation, wanted: Wanted, step: Step, warnings: list[str]) -> Step
         warnings += dropped
         return refusal or step
     resource = Resource.of_crd(wanted.body)
-    if not step.writes and not all(
-        at.observed.apis.serves(resource.group_kind, each) for each in resource.versions
-    ):
+    if not step.writes and not all(at.observed.apis.serves(resource.group_kind, each) for each in resource.versions):
         return replace(step, waits=f"{step.ref} to be established")
     return step
 
@@ -152,8 +140,6 @@ def _recreatable(at: Situation, step: Step, live: Obj, found: Standing) -> Step:
     if keep.reason(at, step.entry, live) or (old and old.keep):
         return step
     if found is Standing.OURS and uid(live) in at.observed.lessons.immutable:
-        deletion = replace(
-            removal.delete(step.ref, live, step.entry), stage=step.stage, message="is recreated."
-        )
+        deletion = replace(removal.delete(step.ref, live, step.entry), stage=step.stage, message="is recreated.")
         return cascade.guard(at, [deletion], {}).steps[0]
     return replace(step, recreatable=True)

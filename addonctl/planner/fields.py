@@ -13,9 +13,7 @@ def entries(live: Obj) -> list[Obj]:
 
 
 def is_ours(entry: Obj, manager: str) -> bool:
-    return (
-        entry.get("manager") == manager and entry.get("operation") == "Apply" and not entry.get("subresource")
-    )
+    return entry.get("manager") == manager and entry.get("operation") == "Apply" and not entry.get("subresource")
 
 
 def ours(live: Obj, manager: str) -> Obj:

@@ -1,12 +1,13 @@
 """Promise 11: putting the cluster's values in place of generated ones."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from addonctl.model.inventory import Entry
-from addonctl.model.objects import Obj, Ref, version_of
+from addonctl.model.inventory import Entry, Origin
+from addonctl.model.objects import CONFIG_MAP, SECRET, Obj, Ref, dig, version_of
 from addonctl.planner import generated, paths
-from addonctl.planner.desired import Wanted
+from addonctl.planner.desired import Desired, Wanted
 from addonctl.planner.paths import ABSENT, Path
 from addonctl.planner.plan import Situation, listed
 
@@ -14,6 +15,7 @@ _POD_ANNOTATIONS = (
     ("spec", "template", "metadata", "annotations"),
     ("spec", "jobTemplate", "spec", "template", "metadata", "annotations"),
 )
+_DIGEST = re.compile(r"[0-9a-f]{32,}")
 
 
 @dataclass(slots=True)
@@ -30,11 +32,10 @@ def names_of(ref: Ref) -> set[str]:
     return {str(ref).lower(), f"{ref.kind}/{ref.name}".lower()}
 
 
-def freeze(at: Situation, objects: Iterable[Wanted], revision: str) -> Frozen:
-    frozen = Frozen()
-    affected = [
-        (each, places) for each in objects if (places := _places(each, at.entries.get(each.ref), revision))
-    ]
+def freeze(at: Situation, desired: Desired) -> Frozen:
+    frozen, revision = Frozen(), desired.input_revision
+    objects = (*desired.objects.values(), *desired.hooks.values())
+    affected = [(each, places) for each in objects if (places := _places(at, desired, each))]
     renewing = {each.ref for each, _ in affected if names_of(each.ref) & at.regenerate}
     held = dict[tuple[Ref, Path], object]()
     for each, places in affected:
@@ -42,6 +43,8 @@ def freeze(at: Situation, objects: Iterable[Wanted], revision: str) -> Frozen:
         entry = at.entries.get(each.ref)
         # Rewriting the checksums restarts the pods, so that they read what has changed.
         restart = bool(renewing) or (entry is not None and entry.revision not in ("", revision))
+        if live and _being_adopted(entry) and any(map(generated.is_checksum, places)):
+            restart = restart or _configuration_changes(at, objects)
         for path in places if live and each.ref not in renewing else ():
             value = generated.live_value(live or {}, each.body, each.twin, path)
             if value not in (ABSENT, "") and not (restart and generated.is_checksum(path)):
@@ -89,9 +92,30 @@ def freeze(at: Situation, objects: Iterable[Wanted], revision: str) -> Frozen:
     return frozen
 
 
-def _places(wanted: Wanted, entry: Entry | None, revision: str) -> tuple[Path, ...]:
-    """With `lookup`, a checksum is random in the first render only. It must not change in the second."""
-    remembered = entry.checksums if entry and entry.revision == revision else ()
-    sticky = ((*parent, name) for parent in _POD_ANNOTATIONS for name in remembered)
-    present = (path for path in sticky if paths.get(wanted.body, path) is not ABSENT)
-    return tuple(dict.fromkeys((*wanted.generated, *present)))
+def _being_adopted(entry: Entry | None) -> bool:
+    return entry is None or (entry.origin is Origin.ADOPTED and not entry.revision and not entry.fingerprint)
+
+
+def _places(at: Situation, desired: Desired, wanted: Wanted) -> tuple[Path, ...]:
+    """With `lookup`, a checksum is random in the first render only, be that ours or Helm's. It must stay."""
+    entry = at.entries.get(wanted.ref)
+    remembered = entry.checksums if entry and entry.revision == desired.input_revision else ()
+    inherited = desired.lookups and _being_adopted(entry)
+    sticky = (
+        (*parent, name)
+        for parent in _POD_ANNOTATIONS
+        if isinstance(found := dig(wanted.body, *parent), dict)
+        for name, value in found.items()
+        if name in remembered or (inherited and _DIGEST.fullmatch(str(value)))
+    )
+    return tuple(dict.fromkeys((*wanted.generated, *sticky)))
+
+
+def _configuration_changes(at: Situation, objects: Iterable[Wanted]) -> bool:
+    """On adoption there is no earlier input to compare with, so the ConfigMaps and Secrets must tell."""
+    for each in (each for each in objects if each.ref.group_kind in (CONFIG_MAP, SECRET) and not each.hook_events):
+        live = at.observed.get(each.ref, full=True, version=version_of(each.body))
+        for key, value in (each.body.get("data") or {}).items():
+            if ("data", key) not in (*each.generated, *each.left) and dig(live, "data", key) != value:
+                return True
+    return False

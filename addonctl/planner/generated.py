@@ -23,11 +23,7 @@ def detect(first: Any, second: Any, path: Path = ()) -> Iterator[Path]:
     if isinstance(first, dict) and isinstance(second, dict) and first.keys() == second.keys():
         for key in first:
             yield from detect(first[key], second[key], (*path, key))
-    elif (
-        isinstance(first, list)
-        and isinstance(second, list)
-        and paths.segments(first) == paths.segments(second)
-    ):
+    elif isinstance(first, list) and isinstance(second, list) and paths.segments(first) == paths.segments(second):
         for segment, one, other in zip(paths.segments(first), first, second, strict=True):
             yield from detect(one, other, (*path, segment))
     else:

@@ -43,8 +43,4 @@ def taken(at: Situation, live: Obj) -> bool:
     """Whether a sibling has the object now."""
     found = labels(live)
     name = found.get(marks.ADDON_LABEL)
-    return (
-        name != at.marks.addon
-        and name in at.observed.siblings
-        and found.get(marks.OWNER_LABEL) == at.marks.owner
-    )
+    return name != at.marks.addon and name in at.observed.siblings and found.get(marks.OWNER_LABEL) == at.marks.owner

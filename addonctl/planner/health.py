@@ -84,9 +84,7 @@ def _counts(live: Obj, wanted: int, **names: str) -> Health:
 
 
 def _replicated(live: Obj) -> Health:
-    return _counts(
-        live, live["spec"].get("replicas", 1), ready="readyReplicas", available="availableReplicas"
-    )
+    return _counts(live, live["spec"].get("replicas", 1), ready="readyReplicas", available="availableReplicas")
 
 
 def _deployment(live: Obj) -> Health:

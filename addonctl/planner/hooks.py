@@ -70,16 +70,12 @@ def _event(writer: Writer, event: str, progress: dict[str, str], *, due: bool) -
         if progress.get(key) == _DONE:
             continue
         if live and standing(live, at.entries.get(hook.ref), at.marks) is Standing.FOREIGN:
-            yield blocker(
-                hook.ref, Reason.FOREIGN, f"{holder(live, at.marks)}. {ways_forward(live, at.marks)}"
-            )
+            yield blocker(hook.ref, Reason.FOREIGN, f"{holder(live, at.marks)}. {ways_forward(live, at.marks)}")
         elif due:
             yield Step(hook.ref, Action.CREATE, Reason.HOOK, f"runs for {event}.", waits=f"the {event} hooks")
         elif step := _advance(writer, hook, live, key, progress):
             due = True
-            yield replace(
-                step, reason=step.reason or Reason.HOOK, message=step.message or f"runs for {event}."
-            )
+            yield replace(step, reason=step.reason or Reason.HOOK, message=step.message or f"runs for {event}.")
     if due:
         return
     finished = [step for hook in hooks if "hook-succeeded" in _policies(hook) for step in _deletion(at, hook)]
@@ -91,18 +87,12 @@ def _event(writer: Writer, event: str, progress: dict[str, str], *, due: bool) -
 def _deletion(at: Situation, hook: Wanted) -> list[Step]:
     """Its delete, unless it is absent or a promise protects it."""
     live, entry = at.observed.get(hook.ref, full=True), at.entries.get(hook.ref)
-    if (
-        not (live and entry)
-        or standing(live, entry, at.marks) is not Standing.OURS
-        or keep.reason(at, entry, live)
-    ):
+    if not (live and entry) or standing(live, entry, at.marks) is not Standing.OURS or keep.reason(at, entry, live):
         return []
     return cascade.guard(at, [removal.delete(hook.ref, live, replace(entry, uid=uid(live)))], {}).steps
 
 
-def _advance(
-    writer: Writer, hook: Wanted, live: Obj | None, key: str, progress: dict[str, str]
-) -> Step | None:
+def _advance(writer: Writer, hook: Wanted, live: Obj | None, key: str, progress: dict[str, str]) -> Step | None:
     """The next step for one hook, or None once it is done."""
     at, ref = writer.at, hook.ref
     runs, waits = ref.group_kind in (JOB, POD), f"the hook {ref}"
@@ -116,9 +106,7 @@ def _advance(
         step = writer.adopt(hook, live, None)
         return replace(step, body=None, waits=waits)
     if key not in progress or terminating(live):
-        if (runs or "before-hook-creation" in _policies(hook) or terminating(live)) and (
-            gone := _deletion(at, hook)
-        ):
+        if (runs or "before-hook-creation" in _policies(hook) or terminating(live)) and (gone := _deletion(at, hook)):
             return gone[0]
         if runs:
             message = "is a hook that must run again, but a keep annotation forbids replacing it. Delete it."
@@ -134,17 +122,13 @@ def _advance(
         progress[key] = _DONE
         return None
     if outcome.status == health.PROGRESSING:
-        return Step(
-            ref, Action.UNCHANGED, live=live, entry=entry, waits=f"{waits} to finish", health=outcome.status
-        )
+        return Step(ref, Action.UNCHANGED, live=live, entry=entry, waits=f"{waits} to finish", health=outcome.status)
     progress[key] = _FAILED
     message = f"is a hook that {outcome.why}."
     if "hook-failed" in _policies(hook) and (gone := _deletion(at, hook)):
         return replace(gone[0], message=f"{message} The next pass runs it again.", failed=True)
     advice = f'See "kubectl logs -n {ref.namespace} {ref.kind.lower()}/{ref.name}", then delete it to run it again.'
-    return Step(
-        ref, Action.UNCHANGED, message=f"{message} {advice}", entry=entry, failed=True, health=outcome.status
-    )
+    return Step(ref, Action.UNCHANGED, message=f"{message} {advice}", entry=entry, failed=True, health=outcome.status)
 
 
 def _pod(live: Obj) -> health.Health:

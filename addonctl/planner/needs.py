@@ -36,14 +36,10 @@ def check(at: Situation, desired: Desired, wanted: Iterable[Wanted], steps: Mapp
         if not served and each.ref.group not in aggregated:
             api = f"{each.body['apiVersion']} {each.ref.kind}"
             siblings = handover.enabled_siblings(at)
-            if giver := next(
-                (name for name, supply in siblings if supply and (kind, version) in supply.kinds), None
-            ):
+            if giver := next((name for name, supply in siblings if supply and (kind, version) in supply.kinds), None):
                 needs.awaited[f"the API {api}"] = giver
             else:
-                message = (
-                    f"needs the API {api}, which the cluster does not serve. Install what provides it first."
-                )
+                message = f"needs the API {api}, which the cluster does not serve. Install what provides it first."
                 needs.blockers[each.ref] = blocker(each.ref, Reason.MISSING_API, message)
         elif each.ref.namespace and (each.ref not in steps or steps[each.ref].action is Action.CREATE):
             _check_namespace(at, desired, each.ref, needs)
@@ -68,11 +64,7 @@ def conflicts(at: Situation, desired: Desired) -> Iterator[Step]:
     """The matches of `conflictsWith` that are not ours. A rendered object is judged as such."""
     for rule in at.addon.spec.conflicts_with:
         selector = ",".join(f"{key}={value}" for key, value in rule.labels.items())
-        kinds = [
-            kind
-            for kind in at.observed.apis.resources
-            if kind[1] == rule.kind and rule.group in (None, kind[0])
-        ]
+        kinds = [kind for kind in at.observed.apis.resources if kind[1] == rule.kind and rule.group in (None, kind[0])]
         for kind in kinds:
             for ref, live in at.observed.list(kind, rule.namespace or "", selector=selector).items():
                 judged = ref in desired.objects and ref.group_kind not in (CRD, NAMESPACE)

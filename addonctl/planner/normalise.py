@@ -33,17 +33,12 @@ def normalise(obj: Obj, namespace: str, apis: Apis, signed: marks.Marks) -> Obj:
     if kept := {k: v for k, v in meta.pop("annotations", {}).items() if not k.startswith(_ADDED_BY_TOOLS)}:
         meta["annotations"] = kept
 
-    rest = {
-        key: value for key, value in obj.items() if key not in ("metadata", "status") and value is not None
-    }
+    rest = {key: value for key, value in obj.items() if key not in ("metadata", "status") and value is not None}
     if group_kind in (SECRET, CONFIG_MAP):
         rest |= {key: _texts(obj, key) for key in ("data", "stringData", "binaryData") if key in rest}
     if group_kind == SECRET and "stringData" in rest:
         # A key dropped from stringData would stay in the Secret for ever.
-        plain = {
-            k: base64.b64encode(v.encode(errors="replace")).decode()
-            for k, v in rest.pop("stringData").items()
-        }
+        plain = {k: base64.b64encode(v.encode(errors="replace")).decode() for k, v in rest.pop("stringData").items()}
         rest["data"] = rest.get("data", {}) | plain
     # In a CRD's schema, null can be a default or one of an enum's values.
     return (rest if group_kind == CRD else _without_nulls(rest)) | {"metadata": meta}

@@ -33,9 +33,7 @@ def left_to_others(ref: Ref, body: Obj, ignored: Sequence[IgnoreFields]) -> Iter
     for rule in ignored:
         if rule.matches(ref, body):
             for pointer in rule.paths:
-                yield from (
-                    path for path in paths.expand(body, paths.parts(pointer)) if not _identifies(path)
-                )
+                yield from (path for path in paths.expand(body, paths.parts(pointer)) if not _identifies(path))
     if ref.group_kind == CLUSTER_ROLE and "aggregationRule" in body and "rules" in body:
         yield ("rules",)
     if ref.group_kind in _BUNDLES:

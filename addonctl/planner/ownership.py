@@ -30,10 +30,7 @@ def proves(entry: Entry | None, live: Obj) -> bool:
 
 def standing(live: Obj, entry: Entry | None, signed: Marks) -> Standing:
     found = labels(live)
-    if (
-        found.get(marks.ADDON_LABEL) != signed.addon
-        or found.get(marks.OWNER_LABEL, signed.owner) != signed.owner
-    ):
+    if found.get(marks.ADDON_LABEL) != signed.addon or found.get(marks.OWNER_LABEL, signed.owner) != signed.owner:
         return Standing.FOREIGN
     proven = proves(entry, live)
     if any(key.startswith(marks.HELM_PREFIX) for key in annotations(live)):

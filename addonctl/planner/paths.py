@@ -32,11 +32,7 @@ def _key(node: Any, segment: Segment) -> Any:
         return None
     if isinstance(segment, int):
         return segment if segment < len(node) else None
-    found = (
-        index
-        for index, item in enumerate(node)
-        if isinstance(item, dict) and item.get("name") == segment.name
-    )
+    found = (index for index, item in enumerate(node) if isinstance(item, dict) and item.get("name") == segment.name)
     return next(found, None)
 
 

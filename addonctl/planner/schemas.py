@@ -42,9 +42,7 @@ def dropped(old: Obj, new: Obj, path: str = "") -> Iterator[str]:
     for key, child in (old.get("properties") or {}).items():
         if path or key not in _ALWAYS:
             kept = _child(new, key)
-            yield from (
-                [f"{path}.{key}".lstrip(".")] if kept is None else dropped(child, kept, f"{path}.{key}")
-            )
+            yield from ([f"{path}.{key}".lstrip(".")] if kept is None else dropped(child, kept, f"{path}.{key}"))
     if (any_key := _child(old, "*")) is not None:
         kept = _child(new, "*")
         yield from [f"{path}.*".lstrip(".")] if kept is None else dropped(any_key, kept, f"{path}.*")
@@ -73,7 +71,6 @@ def _is_default(value: Any, schema: Obj) -> bool:
     if isinstance(value, dict) and isinstance(default, dict):
         # A default is filled with its children's defaults in turn.
         return all(
-            default.get(key) == each or _is_default(each, _child(schema, key) or {})
-            for key, each in value.items()
+            default.get(key) == each or _is_default(each, _child(schema, key) or {}) for key, each in value.items()
         )
     return "default" in schema and value == default

@@ -82,9 +82,7 @@ def _needs_converting(at: Situation, crd: Obj) -> bool:
 
 def hurried(at: Situation, step: Step) -> Step:
     """The addon's own webhook goes first once it has refused a write by being dead."""
-    if not (
-        at.observed.lessons.dead_webhooks and step.action is Action.DELETE and step.ref.group_kind in WEBHOOKS
-    ):
+    if not (at.observed.lessons.dead_webhooks and step.action is Action.DELETE and step.ref.group_kind in WEBHOOKS):
         return step
     hooks = dig(at.observed.get(step.ref, full=True), "webhooks") or ()
     dead = any(hook["name"] in at.observed.lessons.dead_webhooks for hook in hooks)

@@ -29,22 +29,15 @@ def healthy(observed: Observed, inventory: Inventory) -> bool:
         if not (entry.kept or entry.hook) and health.needs_body(entry.ref, checks)
     ]
     return all(
-        health.of(ref, live, checks).status == health.READY if live else ref.group_kind == JOB
-        for ref, live in read
+        health.of(ref, live, checks).status == health.READY if live else ref.group_kind == JOB for ref, live in read
     )
 
 
 def plan(observed: Observed, inventory: Inventory, signed: Marks) -> Plan:
     """Its steps describe what a pass would find. None of them writes."""
-    steps = [
-        step for entry in inventory.entries.values() if (step := _step(observed, inventory, entry, signed))
-    ]
+    steps = [step for entry in inventory.entries.values() if (step := _step(observed, inventory, entry, signed))]
     known = {step.ref for step in steps}
-    steps += [
-        Step(ref, Action.SKIP, why, _SKIPPED.get(why, ""))
-        for ref, why in inventory.skipped
-        if ref not in known
-    ]
+    steps += [Step(ref, Action.SKIP, why, _SKIPPED.get(why, "")) for ref, why in inventory.skipped if ref not in known]
     unfinished = inventory.state is State.ENABLED and (inventory.hooks or not inventory.installed)
     return Plan(tuple(steps), inventory, waits="a pass to finish" if unfinished else "")
 
@@ -75,13 +68,9 @@ def _step(observed: Observed, inventory: Inventory, entry: Entry, signed: Marks)
         return Step(ref, Action.DELETE, entry=entry, waits=removal.delete(ref, live, entry).waits)
     state = health.of(ref, live, checks)
     edited = (
-        bool(entry.fingerprint)
-        and not entry.shared
-        and fields.fingerprint(live, signed.manager) != entry.fingerprint
+        bool(entry.fingerprint) and not entry.shared and fields.fingerprint(live, signed.manager) != entry.fingerprint
     )
     scaled = entry.replicas is not None and dig(live, "spec", "replicas") not in (entry.replicas, None)
     if edited or (scaled and not others.autoscaled(ref, observed, ())):
-        return Step(
-            ref, Action.UPDATE, Reason.DRIFT, "was changed by someone else.", entry=entry, health=state.status
-        )
+        return Step(ref, Action.UPDATE, Reason.DRIFT, "was changed by someone else.", entry=entry, health=state.status)
     return Step(ref, Action.UNCHANGED, message=state.why, entry=entry, health=state.status)

@@ -44,9 +44,7 @@ def adopt(at: Situation, desired: Desired, release: str | None) -> Plan:
     records = {
         ref: live
         for home in sorted(homes | {at.addon.namespace})
-        for ref, live in at.observed.list(
-            SECRET, home, selector=f"name={release},owner in (helm,{RETIRED})"
-        ).items()
+        for ref, live in at.observed.list(SECRET, home, selector=f"name={release},owner in (helm,{RETIRED})").items()
     }
     if not records:
         return Plan(
@@ -83,9 +81,7 @@ def _adopt(at: Situation, desired: Desired, wanted: Wanted, release: str | None)
     )
     patch = adoption.claim(live, wanted.body, at.marks)
     note = " It will be upgraded, and never deleted." if ref.group_kind == CRD else ""
-    return Step(
-        ref, Action.ADOPT, None, f"{holder(live, at.marks)}.{note}", live=live, patch=patch, entry=entry
-    )
+    return Step(ref, Action.ADOPT, None, f"{holder(live, at.marks)}.{note}", live=live, patch=patch, entry=entry)
 
 
 def _retire(records: dict[Ref, Obj]) -> Iterator[Step]:
@@ -101,12 +97,6 @@ def release(at: Situation) -> Plan:
     steps = []
     for ref in at.entries:
         live = at.observed.get(ref)
-        if (
-            live
-            and labels(live).get(marks.ADDON_LABEL) == at.marks.addon
-            and not claimed_elsewhere(live, at.marks)
-        ):
-            steps.append(
-                Step(ref, Action.UPDATE, Reason.RELEASED, live=live, patch=adoption.disclaim(live, at.marks))
-            )
+        if live and labels(live).get(marks.ADDON_LABEL) == at.marks.addon and not claimed_elsewhere(live, at.marks):
+            steps.append(Step(ref, Action.UPDATE, Reason.RELEASED, live=live, patch=adoption.disclaim(live, at.marks)))
     return Plan(tuple(steps))

@@ -25,9 +25,7 @@ class Writer:
     def create(self, wanted: Wanted) -> Step:
         old = self.at.entries.get(wanted.ref)
         # An earlier create may still be on its way to the server, so its token stays valid.
-        entry = self._entry(
-            wanted, Entry(wanted.ref, Origin.CREATED, token=old.token if old and not old.uid else "")
-        )
+        entry = self._entry(wanted, Entry(wanted.ref, Origin.CREATED, token=old.token if old and not old.uid else ""))
         body = self.frozen.bodies.get(wanted.ref, wanted.body)
         existed = old is not None and bool(old.uid and old.digest) and not old.kept and not old.hook
         same = old is not None and (old.digest == entry.digest or old.revision == self.desired.input_revision)
@@ -37,9 +35,7 @@ class Writer:
             and wanted.ref.group_kind == JOB
             and dig(body, "spec", "ttlSecondsAfterFinished") is not None
         ):
-            return Step(
-                wanted.ref, Action.SKIP, Reason.FINISHED, "has run, and its TTL cleaned it up.", entry=old
-            )
+            return Step(wanted.ref, Action.SKIP, Reason.FINISHED, "has run, and its TTL cleaned it up.", entry=old)
         reason = Reason.DRIFT if existed and same and self.at.installed else None
         return Step(
             wanted.ref,
@@ -73,24 +69,18 @@ class Writer:
             if dig(live, "spec", "replicas") not in (replicas, None):
                 if not self._autoscaled(wanted):
                     step = self._write(wanted, live, entry)
-                    return replace(
-                        step, reason=Reason.DRIFT if old.replicas == replicas and old.digest else None
-                    )
+                    return replace(step, reason=Reason.DRIFT if old.replicas == replicas and old.digest else None)
                 entry = replace(entry, replicas=old.replicas)
         if entry.digest != old.digest:
             return self._write(wanted, self._whole(wanted, live), entry)
         entry = replace(entry, shared=old.shared)
         # Another manager's stringData changes a Secret without taking our fields.
-        suspect = wanted.ref.group_kind == SECRET and any(
-            "f:stringData" in e["fieldsV1"] for e in fields.entries(live)
-        )
+        suspect = wanted.ref.group_kind == SECRET and any("f:stringData" in e["fieldsV1"] for e in fields.entries(live))
         moved = fields.fingerprint(live, self.at.marks.manager) != old.fingerprint
         if moved or suspect:
             step = self._write(wanted, self._whole(wanted, live), entry)
             assert step.live and step.body
-            if (moved and not old.shared) or any(
-                compare.differences(step.live, step.body, self.at.marks.manager)
-            ):
+            if (moved and not old.shared) or any(compare.differences(step.live, step.body, self.at.marks.manager)):
                 return replace(step, reason=Reason.DRIFT)
         return Step(
             wanted.ref,

@@ -28,9 +28,7 @@ async def simulate(access: Access) -> None:
     async with aclosing(Client(access)) as client, asyncio.TaskGroup() as tasks:
         await client.discover()
         for kind in _KINDS:
-            tasks.create_task(
-                Watch(client, client.resource(kind), lambda *change: queue.put_nowait(change)).run()
-            )
+            tasks.create_task(Watch(client, client.resource(kind), lambda *change: queue.put_nowait(change)).run())
         while True:
             ref, obj = await queue.get()
             if obj and not terminating(obj) and (status := _status(ref, obj)):
@@ -63,9 +61,7 @@ def _status(ref: Ref, obj: Obj) -> Obj | None:
     ready: Obj = {"observedGeneration": generation, **dict.fromkeys(names, obj["spec"]["replicas"])}
     if ref.group_kind == objects.STATEFUL_SET:
         return ready | {"currentReplicas": obj["spec"]["replicas"]}
-    return ready | {
-        "conditions": [_true("Available"), _true("Progressing") | {"reason": "NewReplicaSetAvailable"}]
-    }
+    return ready | {"conditions": [_true("Available"), _true("Progressing") | {"reason": "NewReplicaSetAvailable"}]}
 
 
 def _true(condition: str) -> Obj:

@@ -21,8 +21,7 @@ from addonctl.sandbox.tools import SandboxError
 ADMIN, ADDONCTL, NODE, CONTROLLERS = USERS = ("admin", "addonctl", "simulated-node", "controller-manager")
 # Without the first two nothing cascades, and a safety test proves nothing.
 _CONTROLLERS = (
-    "garbagecollector,namespace,serviceaccount,clusterrole-aggregation,ttl-after-finished,"
-    "pvc-protection,pv-protection"
+    "garbagecollector,namespace,serviceaccount,clusterrole-aggregation,ttl-after-finished,pvc-protection,pv-protection"
 )
 _START_SECONDS = 90
 

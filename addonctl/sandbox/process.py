@@ -26,11 +26,7 @@ class Server:
         self._name = Path(command[0]).name
         self._log = log
         # On Linux the kernel ends the child even when we are killed outright.
-        tie = (
-            partial(ctypes.CDLL(None).prctl, _PR_SET_PDEATHSIG, signal.SIGKILL)
-            if sys.platform == "linux"
-            else None
-        )
+        tie = partial(ctypes.CDLL(None).prctl, _PR_SET_PDEATHSIG, signal.SIGKILL) if sys.platform == "linux" else None
         try:
             with log.open("ab") as output:
                 # Its own session keeps Ctrl-C from reaching it before we stop things in order.

@@ -51,9 +51,7 @@ def files_of(path: Path, confinement: Confinement | None) -> Signature:
 
 def inspect(path: Path) -> Chart:
     if path.is_dir():
-        found = (
-            (file.relative_to(path).as_posix(), files.read(file)) for file in files.walk(path, hidden=True)
-        )
+        found = ((file.relative_to(path).as_posix(), files.read(file)) for file in files.walk(path, hidden=True))
     else:
         found = ((name, data) for name, data in _unpack(files.read(path), str(path)))
     digests, traits, size = [], Traits(), 0
@@ -64,9 +62,7 @@ def inspect(path: Path) -> Chart:
         digests.append(f"{name} {hashlib.sha256(data).hexdigest()}")
         if not name.endswith(".md") and "crds" not in name.split("/")[-2:]:
             traits = traits.with_text(data)
-    return Chart(
-        path, hashlib.sha256("\n".join(sorted(digests)).encode(errors="replace")).hexdigest(), traits
-    )
+    return Chart(path, hashlib.sha256("\n".join(sorted(digests)).encode(errors="replace")).hexdigest(), traits)
 
 
 def _with_subcharts(found: Iterable[tuple[str, bytes]], depth: int) -> Iterator[tuple[str, bytes]]:

@@ -32,9 +32,7 @@ async def major_version(helm: Path) -> int:
     return int(major)
 
 
-async def render(
-    helm: Path, major: int, chart: Chart, release: Release
-) -> tuple[Collected, Collected | None]:
+async def render(helm: Path, major: int, chart: Chart, release: Release) -> tuple[Collected, Collected | None]:
     """The objects, and the second render's if they differ."""
     first, second = await asyncio.gather(
         _template(helm, major, chart, release, _ZONES[0], 0),
@@ -73,9 +71,7 @@ async def _template(
         ]
         env = {"TZ": zone, "KUBECACHEDIR": str(folder / "cache")}
         await run(helm, arguments, stdin=yamlio.to_json(release.values), env=env)
-        return {
-            file.relative_to(output).as_posix(): files.read(file) for file in files.walk(output, hidden=True)
-        }
+        return {file.relative_to(output).as_posix(): files.read(file) for file in files.walk(output, hidden=True)}
 
 
 def _collect(first: Mapping[str, bytes], second: Mapping[str, bytes]) -> tuple[Collected, Collected | None]:

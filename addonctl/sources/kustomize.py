@@ -42,8 +42,6 @@ def confine(folder: Path, confinement: Confinement, seen: set[Path]) -> None:
                         continue
                     confinement.check(folder / entry)
                     if not (folder / entry).exists():
-                        raise SourceError(
-                            f"{file} includes something that is not a file under --source-root."
-                        )
+                        raise SourceError(f"{file} includes something that is not a file under --source-root.")
                     if (folder / entry).is_dir():
                         confine(folder / entry, confinement, seen)

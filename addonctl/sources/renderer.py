@@ -42,9 +42,7 @@ class Inputs:
 
 
 class Renderer:
-    def __init__(
-        self, programs: Mapping[str, Path] | None = None, confinement: Confinement | None = None
-    ) -> None:
+    def __init__(self, programs: Mapping[str, Path] | None = None, confinement: Confinement | None = None) -> None:
         self._programs = programs or {}
         self._confinement = confinement
         self._majors: Memo[int] = Memo(1)
@@ -80,9 +78,7 @@ class Renderer:
         found = await self._chart(program, addon, source, inputs)
         # Values can hold templates too.
         traits = found.traits.with_text(yamlio.to_json(inputs.values))
-        release = helm.Release(
-            source.release_name or addon.name, addon.namespace, inputs.values, inputs.kubeconfig
-        )
+        release = helm.Release(source.release_name or addon.name, addon.namespace, inputs.values, inputs.kubeconfig)
         revision = _revision(addon, found.digest, release.name, dict(inputs.values))
 
         async def render() -> Rendered:
@@ -120,9 +116,7 @@ class Renderer:
         if source.remote:
             assert addon.spec.source
             # With the Secret's name in the key, a private chart is not served to a document without it.
-            key = digest(
-                [source.repository, source.chart, source.version, repr(addon.spec.source.credentials)]
-            )
+            key = digest([source.repository, source.chart, source.version, repr(addon.spec.source.credentials)])
             cache = Path(os.environ.get("ADDONCTL_CACHE_DIR") or platformdirs.user_cache_path("addonctl"))
             path, confinement = (cache / "charts" / f"{key}.tgz").absolute(), None
 
@@ -148,9 +142,7 @@ class Renderer:
 
             return await self._renders.get((url, _revision(addon, sha256.lower())), download)
         if source.path:
-            listed = await asyncio.to_thread(
-                manifests.files_of, addon._resolve(source.path), self._confinement
-            )
+            listed = await asyncio.to_thread(manifests.files_of, addon._resolve(source.path), self._confinement)
 
             async def read() -> Rendered:
                 found, content = await asyncio.to_thread(manifests.read, listed)
@@ -174,9 +166,7 @@ class Renderer:
     ) -> Rendered:
         objects = await self._patched(addon, collected)
         if not objects:
-            raise SourceError(
-                "the source renders no objects. To remove the addon, set its state to disabled."
-            )
+            raise SourceError("the source renders no objects. To remove the addon, set its state to disabled.")
         return Rendered(
             objects, revision, await self._patched(addon, twin) if twin else None, tuple(collected.warnings)
         )
@@ -185,13 +175,9 @@ class Renderer:
         if not (addon.spec.patches and collected.objects):
             return tuple(collected.objects)
         try:
-            output = await kustomize.patch(
-                locate("kustomize", self._programs), collected.objects, addon.spec.patches
-            )
+            output = await kustomize.patch(locate("kustomize", self._programs), collected.objects, addon.spec.patches)
         except ProgramFailed as error:
-            hidden = (
-                text for obj in collected.objects if group_kind_of(obj) == SECRET for text in secrets_of(obj)
-            )
+            hidden = (text for obj in collected.objects if group_kind_of(obj) == SECRET for text in secrets_of(obj))
             raise ProgramFailed(f"cannot apply spec.patches: {Redactor(hidden).scrub(str(error))}") from None
         return tuple(await asyncio.to_thread(Collected().add_text, output, "the patched objects"))
 

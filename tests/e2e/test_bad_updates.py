@@ -41,11 +41,7 @@ def test_a_large_prune_blocks(w, staying, limit, phase):
 
 def test_disabling_needs_no_source_and_has_no_prune_limit(w):
     w.enable(w.addon(*ten(w)))
-    w.disable(
-        w.document(
-            {"helm": {"chart": "/gone"}}, valuesFrom=[{"secret": {"namespace": "gone", "name": "gone"}}]
-        )
-    )
+    w.disable(w.document({"helm": {"chart": "/gone"}}, valuesFrom=[{"secret": {"namespace": "gone", "name": "gone"}}]))
     assert not any(map(w.api.get, ten(w)))
 
 
@@ -106,9 +102,7 @@ def test_recreate_never_takes_what_is_kept(w):
 def test_recreate_does_not_cascade_to_a_claim(w):
     w.enable(w.addon(w.deployment()))
     claim = w.api.create(owned_by(w.claim(), w.api.get(w.deployment())))
-    assert (
-        w.attempt(w.addon(w.deployment(app="renamed"), recreate=[{"kind": "Deployment"}])).phase == "blocked"
-    )
+    assert w.attempt(w.addon(w.deployment(app="renamed"), recreate=[{"kind": "Deployment"}])).phase == "blocked"
     assert w.api.alive(claim)
 
 

@@ -63,9 +63,12 @@ def test_the_first_of_usage_failed_blocked_and_changes_wins(w):
         w.document({"manifests": {"path": "gone"}}, "failed", state="enabled"),
         w.addon(w.account(), name="invalid", state="maybe"),
     ]
-    assert [
-        w.cli("plan", "--check", "-f", w.save(*documents[:count])).returncode for count in (1, 2, 3, 4)
-    ] == [4, 3, 1, 2]
+    assert [w.cli("plan", "--check", "-f", w.save(*documents[:count])).returncode for count in (1, 2, 3, 4)] == [
+        4,
+        3,
+        1,
+        2,
+    ]
     assert w.cli("apply", "-f", w.save(*documents)).returncode == 2
     assert w.writes() == []
 
@@ -78,9 +81,7 @@ def test_a_timeout_exits_with_1(w):
 
 
 def test_an_addon_without_a_state_says_how_to_enable_it_and_needs_no_cluster(w):
-    done = subprocess.run(
-        [ADDONCTL, "apply", "-f", w.save(w.addon(w.config_map()))], capture_output=True, text=True
-    )
+    done = subprocess.run([ADDONCTL, "apply", "-f", w.save(w.addon(w.config_map()))], capture_output=True, text=True)
     assert done.returncode == 0
     assert "--state app=enabled" in done.stdout
 
@@ -165,9 +166,7 @@ def test_settings_come_from_variables(w):
         "ADDONCTL_OUTPUT": "json",
     }
     file = w.save(w.addon(w.config_map(), state="enabled"))
-    done = subprocess.run(
-        [ADDONCTL, "apply", "-f", file], capture_output=True, text=True, env=os.environ | variables
-    )
+    done = subprocess.run([ADDONCTL, "apply", "-f", file], capture_output=True, text=True, env=os.environ | variables)
     assert json.loads(done.stdout)["addons"][0]["phase"] == "ready"
     assert w.api.get(w.config_map())["metadata"]["labels"] == w.marks
 
@@ -208,9 +207,7 @@ def test_a_terminal_gets_progress_colour_and_folded_rows_and_text_stays_text(w):
     hostile = w.cluster_role("[bold]:smile:")
     w.enable(w.addon(w.config_map(key="plain")))
     file = w.save(
-        w.addon(
-            hostile, w.config_map(key="\x1b[2J\x9b"), *(w.account(f"a{n}") for n in range(9)), state="enabled"
-        )
+        w.addon(hostile, w.config_map(key="\x1b[2J\x9b"), *(w.account(f"a{n}") for n in range(9)), state="enabled")
     )
     planned = on_a_terminal(w.command("plan", "-f", file))
     assert "\x1b[32m" in planned
@@ -222,9 +219,7 @@ def test_a_terminal_gets_progress_colour_and_folded_rows_and_text_stays_text(w):
 
 def test_an_interrupt_ends_it_without_a_traceback(w):
     file = w.save(w.addon(simulated(w.deployment(), "hang"), state="enabled"))
-    with subprocess.Popen(
-        w.command("apply", "-f", file, "--wait"), stderr=subprocess.PIPE, text=True
-    ) as running:
+    with subprocess.Popen(w.command("apply", "-f", file, "--wait"), stderr=subprocess.PIPE, text=True) as running:
         eventually(lambda: w.api.get(w.deployment()))
         running.send_signal(signal.SIGINT)
         said = running.stderr.read()

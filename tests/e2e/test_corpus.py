@@ -71,9 +71,7 @@ def test_crd_incident(w, corpus, no_crds_left, story, project):
         ),
         "cert-manager": ("Certificate", {"secretName": "tls", "issuerRef": {"name": "ca"}}),
     }[project]
-    crds = [
-        each for each in objects(corpus / project / "all.yaml") if each["kind"] == "CustomResourceDefinition"
-    ]
+    crds = [each for each in objects(corpus / project / "all.yaml") if each["kind"] == "CustomResourceDefinition"]
     for crd in crds:
         # As before these projects put it into their charts.
         crd["metadata"].get("annotations", {}).pop("helm.sh/resource-policy", None)
@@ -115,12 +113,9 @@ def test_every_addon_installs_settles_is_disabled_and_is_enabled_again(own_sandb
     for state, phase in (("enabled", "ready"), ("disabled", "removed"), ("enabled", "ready")):
         states = dict.fromkeys(NAMESPACES, state)
         result = w.reconcile(*addons, states=states, wait=True, timeout=120)
-        assert {each.name: (each.phase, each.message) for each in result} == dict.fromkeys(
-            NAMESPACES, (phase, "")
-        )
+        assert {each.name: (each.phase, each.message) for each in result} == dict.fromkeys(NAMESPACES, (phase, ""))
         assert not any(
-            verb == "delete" and what in ("customresourcedefinitions", "namespaces")
-            for verb, what, _ in w.writes()
+            verb == "delete" and what in ("customresourcedefinitions", "namespaces") for verb, what, _ in w.writes()
         )
         assert not w.reconcile(*addons, states=states).changed
         assert w.writes() == []

@@ -16,12 +16,8 @@ KEEP = {
 
 
 def test_a_users_crd_and_backup_outlive_every_toggle(w):
-    addon = w.chart(
-        w.deployment(), w.custom("Location", "default"), crds=[w.crd("Backup"), w.crd("Location")]
-    )
-    velero_story(
-        w, lambda toggle: w.attempt(addon, toggle).phase, [w.namespace(), w.crd(), w.custom()], w.deployment()
-    )
+    addon = w.chart(w.deployment(), w.custom("Location", "default"), crds=[w.crd("Backup"), w.crd("Location")])
+    velero_story(w, lambda toggle: w.attempt(addon, toggle).phase, [w.namespace(), w.crd(), w.custom()], w.deployment())
 
 
 @pytest.mark.parametrize("story", crd_stories)
@@ -44,7 +40,9 @@ def test_crds_come_first_are_stamped_and_are_upgraded(w, folder):
 
 
 def test_a_chart_sees_its_own_crds_within_the_first_apply(w):
-    guarded = f'{{{{ if .Capabilities.APIVersions.Has "{w.group}/v1" }}}}{json.dumps(w.custom(), indent=1)}{{{{ end }}}}'
+    guarded = (
+        f'{{{{ if .Capabilities.APIVersions.Has "{w.group}/v1" }}}}{json.dumps(w.custom(), indent=1)}{{{{ end }}}}'
+    )
     addon = w.chart(w.config_map(), guarded, crds=[w.crd()])
     assert row(w.enable(addon), w.custom()) == "create"
     w.settles(addon)
@@ -54,9 +52,7 @@ def test_dropping_a_stored_version_blocks_whatever_is_allowed(w):
     w.enable(w.addon(w.crd(), w.config_map()))
     w.writes()
     name = w.crd()["metadata"]["name"]
-    result = w.attempt(
-        w.addon(w.crd("Backup", version("v2")), w.config_map(key="new"), allowCrdDataLoss=[name])
-    )
+    result = w.attempt(w.addon(w.crd("Backup", version("v2")), w.config_map(key="new"), allowCrdDataLoss=[name]))
     assert (result.phase, row(result, w.crd())) == ("blocked", "skip stored-version")
     assert w.writes() == []
 
@@ -117,9 +113,7 @@ def test_a_new_storage_version_that_lacks_a_field_in_use_blocks(w):
 
 def test_the_check_pages_through_every_stored_resource(w):
     w.enable(w.addon(w.crd("Backup", version(spec=RICH))))
-    w.api.create(
-        *(w.custom("Backup", f"a{number}") for number in range(210)), w.custom("Backup", "z", plain="x")
-    )
+    w.api.create(*(w.custom("Backup", f"a{number}") for number in range(210)), w.custom("Backup", "z", plain="x"))
     w.requests()
     assert f"Backup/{w.name}/z" in w.attempt(w.addon(w.crd("Backup", version(spec=POOR)))).message
     assert sum(each.verb == "list" and each.resource == "backups" for each in w.requests()) == 3
@@ -127,8 +121,6 @@ def test_the_check_pages_through_every_stored_resource(w):
 
 def test_adopting_a_crd_is_checked_like_an_update(w):
     rich = w.crd("Backup", version(spec=RICH))
-    w.api.create(
-        w.namespace(), rich | {"metadata": rich["metadata"] | {"labels": w.marks}}, w.custom(plain="x")
-    )
+    w.api.create(w.namespace(), rich | {"metadata": rich["metadata"] | {"labels": w.marks}}, w.custom(plain="x"))
     assert w.attempt(w.addon(w.crd("Backup", version(spec=POOR)))).phase == "blocked"
     assert w.writes() == []

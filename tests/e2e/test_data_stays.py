@@ -50,9 +50,7 @@ def test_data_is_kept_and_stays_in_the_inventory(w, how):
     w.writes()
     result = leave(w, how)
     assert [row(result, each) for each, _ in expected] == [f"keep {reason}" for _, reason in expected]
-    assert {name for _, _, name in w.object_writes()} == {"plain"} | (
-        {"runner"} if how == "disable" else set()
-    )
+    assert {name for _, _, name in w.object_writes()} == {"plain"} | ({"runner"} if how == "disable" else set())
     assert [row(w.status(), each) for each, _ in expected] == [f"keep {reason}" for _, reason in expected]
     assert row(w.enable(addon), w.claim()) == "unchanged"
 
@@ -114,9 +112,7 @@ def test_a_users_resource_outlives_its_owner_and_the_labels_it_inherited(w, how,
     schedule = w.api.get(w.custom("Schedule"))
     inherited = {key: schedule["metadata"][key] for key in ("labels", "annotations")}
     copy = w.api.create(with_meta(w.custom("Backup", "copy"), **inherited))
-    child = w.api.create(
-        owned_by(with_meta(w.custom("Backup", "child"), **inherited), w.api.get(w.config_map()))
-    )
+    child = w.api.create(owned_by(with_meta(w.custom("Backup", "child"), **inherited), w.api.get(w.config_map())))
     # The garbage collector learns of a new kind only after a while, so the request is the witness.
     result = leave(w, how, **spec)
     assert row(result, w.config_map()) == "delete"
@@ -151,10 +147,7 @@ def test_an_ordinary_dependent_goes_with_its_owner(w):
 
 
 def test_delete_unused_takes_only_empty_crds_that_addonctl_created(w):
-    kinds = {
-        kind: w.crd(kind)
-        for kind in ("Empty", "Own", "Used", "Adopted", "Foreign", "Marked", "Argo", "Sourced")
-    }
+    kinds = {kind: w.crd(kind) for kind in ("Empty", "Own", "Used", "Adopted", "Foreign", "Marked", "Argo", "Sourced")}
     kinds["Sourced"] = with_meta(kinds["Sourced"], annotations=KEEP)
     w.api.create(with_meta(kinds["Adopted"], labels=w.marks), kinds["Foreign"])
     objects = [*kinds.values(), w.custom("Own")]
@@ -162,9 +155,7 @@ def test_delete_unused_takes_only_empty_crds_that_addonctl_created(w):
     assert "helm.sh/resource-policy" not in w.api.get(kinds["Empty"])["metadata"]["annotations"]
     w.api.create(w.custom("Used"))
     w.api.patch(kinds["Marked"], {"metadata": {"annotations": KEEP}})
-    w.api.patch(
-        kinds["Argo"], {"metadata": {"annotations": {"argocd.argoproj.io/sync-options": "Delete=false"}}}
-    )
+    w.api.patch(kinds["Argo"], {"metadata": {"annotations": {"argocd.argoproj.io/sync-options": "Delete=false"}}})
     result = w.disable(w.addon(*objects, cleanup="deleteUnused"))
     assert {kind: row(result, crd) for kind, crd in kinds.items()} == {
         "Empty": "delete",

@@ -21,9 +21,7 @@ def test_counts_go_into_the_callers_registry(w):
         w.call(lambda cluster: cluster.reconcile([addon], {"app": state}), registry=registry, name="one")
 
     def total(word, kind, **labels):
-        return registry.get_sample_value(
-            f"addonctl_resources_{word}_total", {"addon": "app", "kind": kind, **labels}
-        )
+        return registry.get_sample_value(f"addonctl_resources_{word}_total", {"addon": "app", "kind": kind, **labels})
 
     def now():
         samples = next(family for family in registry.collect() if family.name == "addonctl_resources").samples
@@ -61,9 +59,7 @@ async def test_it_leaves_the_host_as_it_was_also_when_cancelled(w):
     async def use():
         async with addonctl.connect(json.loads(w.kubeconfig.read_text()), owner=w.name) as cluster:
             addon = w.chart(simulated(w.deployment(), "hang"), state="enabled")
-            await cluster.reconcile(
-                [addon], wait=True, progress=lambda _, text: "Deployment" in text and waiting.set()
-            )
+            await cluster.reconcile([addon], wait=True, progress=lambda _, text: "Deployment" in text and waiting.set())
 
     task = asyncio.create_task(use())
     await waiting.wait()

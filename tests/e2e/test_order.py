@@ -45,9 +45,7 @@ def test_a_failed_job_fails_the_wait_at_once(w):
 
 
 def test_health_checks_in_cel_also_serve_status(w):
-    checks = [
-        {"kind": "Backup", "ready": 'status.phase == "Done"', "failed": 'self.status.phase == "Broken"'}
-    ]
+    checks = [{"kind": "Backup", "ready": 'status.phase == "Done"', "failed": 'self.status.phase == "Broken"'}]
     addon = w.addon(w.crd(), w.custom(), healthChecks=checks)
     assert w.attempt(addon).phase == "progressing"
     for phase, expected in (("Running", "progressing"), ("Broken", "failed"), ("Done", "ready")):
@@ -113,9 +111,7 @@ def test_an_object_moves_between_addons_with_its_uid(w, giver_first, giver):
     assert all(map(w.api.alive, before))
     assert w.api.get(moving)["data"] == {"a": "1"}
     w.writes()
-    assert [each.origin for each in w.reconcile(*addons)["b"].resources if each.kind == "ConfigMap"] == [
-        "created"
-    ]
+    assert [each.origin for each in w.reconcile(*addons)["b"].resources if each.kind == "ConfigMap"] == ["created"]
     assert w.writes() == []
     w.disable(w.addon(w.account("a"), name="a"))
     assert w.api.alive(before[0])

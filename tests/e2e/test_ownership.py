@@ -53,9 +53,7 @@ def test_a_labelled_object_is_adopted_with_its_uid(w):
     ],
 )
 def test_a_foreign_object_blocks_with_zero_writes(w, labels, annotations, holder):
-    theirs = [
-        with_meta(w.config_map(name), labels=labels, annotations=annotations) for name in ("one", "two")
-    ]
+    theirs = [with_meta(w.config_map(name), labels=labels, annotations=annotations) for name in ("one", "two")]
     w.api.create(w.namespace(), *theirs)
     result = w.attempt(w.addon(w.crd(), w.deployment(), w.config_map("one"), w.config_map("two")))
     assert result.phase == "blocked"
@@ -80,10 +78,7 @@ def test_once_installed_an_object_that_turns_foreign_is_skipped_and_the_rest_goe
     w.api.patch(w.config_map("taken"), {"metadata": change})
     w.writes()
     addon = w.addon(w.config_map("taken", key="new"), w.config_map("ours", key="new"))
-    assert (
-        rows(w.enable(addon)).items()
-        >= {"ConfigMap/taken": "skip foreign", "ConfigMap/ours": "update"}.items()
-    )
+    assert rows(w.enable(addon)).items() >= {"ConfigMap/taken": "skip foreign", "ConfigMap/ours": "update"}.items()
     assert row(w.settles(addon), w.config_map("taken")) == "skip foreign"
     w.disable(addon)
     assert w.api.get(w.config_map("taken"))["data"] == {"key": "value"}
@@ -146,9 +141,7 @@ def test_an_object_with_another_uid_is_not_deleted(w, state):
     w.enable(w.addon(w.config_map(), w.account()))
     exported = w.api.get(w.config_map())
     w.api.delete(exported)
-    twin = w.api.create(
-        with_meta(w.config_map(), labels=w.marks, annotations=exported["metadata"]["annotations"])
-    )
+    twin = w.api.create(with_meta(w.config_map(), labels=w.marks, annotations=exported["metadata"]["annotations"]))
     result = w.disable(w.addon(w.account())) if state == "disabled" else w.enable(w.addon(w.account()))
     assert row(result, twin) == "skip unproven"
     assert w.api.alive(twin)

@@ -23,9 +23,7 @@ def environment(programs, tmp_path):
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
 def test_the_sandbox_stays_on_loopback_and_leaves_no_process(environment, tmp_path, stop):
-    with subprocess.Popen(
-        [ADDONCTL, "sandbox"], stdout=subprocess.PIPE, text=True, env=environment
-    ) as running:
+    with subprocess.Popen([ADDONCTL, "sandbox"], stdout=subprocess.PIPE, text=True, env=environment) as running:
         try:
             line = next(line for line in running.stdout if line.startswith("export KUBECONFIG="))
             assert Api(Path(line.strip().partition("=")[2])).list("v1", "Namespace")

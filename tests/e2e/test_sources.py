@@ -114,9 +114,7 @@ def test_a_private_repository(w, by):
         w.enable(w.document({"helm": source}))
 
 
-@pytest.mark.parametrize(
-    "by", ["secretRef", "secretRef with a CA", "dockerconfigjson", "helm registry login"]
-)
+@pytest.mark.parametrize("by", ["secretRef", "secretRef with a CA", "dockerconfigjson", "helm registry login"])
 def test_a_private_oci_registry(w, by):
     tls = certificate(w) if "CA" in by else None
     with servers.registry(w.folder, LOGIN, tls) as host:

@@ -38,9 +38,7 @@ def test_awkward_objects_settle(w):
     w.settles(addon)
 
 
-@pytest.mark.parametrize(
-    "edit", [{"data": {"key": "edited"}}, {"data": {"key": None}}, {"data": None}, "delete"]
-)
+@pytest.mark.parametrize("edit", [{"data": {"key": "edited"}}, {"data": {"key": None}}, {"data": None}, "delete"])
 def test_drift_is_seen_and_repaired(w, edit):
     addon = w.addon(w.config_map())
     w.enable(addon)
@@ -190,11 +188,7 @@ def test_regenerate_renews_named_objects_together_and_restarts_pods(w):
     w.enable(addon)
     key, authority, first = w.data(w.secret("keys")), w.data(w.secret("tls"))["ca.crt"], checksum(w)
     w.enable(addon, regenerate=[f"Secret/{w.name}/tls", "configmap/authority"])
-    assert (
-        authority
-        != w.data(w.secret("tls"))["ca.crt"]
-        == w.api.get(w.config_map("authority"))["data"]["ca.crt"]
-    )
+    assert authority != w.data(w.secret("tls"))["ca.crt"] == w.api.get(w.config_map("authority"))["data"]["ca.crt"]
     assert w.data(w.secret("keys")) == key
     assert checksum(w) != first
     w.settles(addon)
@@ -220,27 +214,18 @@ def test_a_change_that_is_mixed_with_a_generated_value_is_not_frozen_silently(w)
     assert not w.settles(w.chart(template, values={"host": "a"})).warnings
     for _ in range(2):
         (warning,) = w.enable(w.chart(template, values={"host": "b"})).warnings
-        assert (
-            f"not applied, since it is mixed with a generated value: data.key of Secret/{w.name}/keys"
-            in warning
-        )
+        assert f"not applied, since it is mixed with a generated value: data.key of Secret/{w.name}/keys" in warning
 
 
-@pytest.mark.parametrize(
-    "clock", ["now | quote", 'now | date "2006-01-02 15:04" | quote', "now | unixEpoch | quote"]
-)
+@pytest.mark.parametrize("clock", ["now | quote", 'now | date "2006-01-02 15:04" | quote', "now | unixEpoch | quote"])
 def test_the_time_of_day_is_generated_too(w, clock):
-    addon = w.chart(
-        f"apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: settings}}\ndata:\n  at: {{{{ {clock} }}}}\n"
-    )
+    addon = w.chart(f"apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: settings}}\ndata:\n  at: {{{{ {clock} }}}}\n")
     w.enable(addon)
     assert [each.frozen for each in w.settles(addon).resources if each.kind == "ConfigMap"] == [("data.at",)]
 
 
 def test_a_generated_name_is_refused(w):
-    result = w.attempt(
-        w.chart("apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: c{{ randAlpha 9 | lower }}\n")
-    )
+    result = w.attempt(w.chart("apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: c{{ randAlpha 9 | lower }}\n"))
     assert result.phase == "failed"
     assert w.writes() == []
 
@@ -251,7 +236,4 @@ def test_a_job_that_its_ttl_cleaned_up_runs_again_only_when_it_changes(w):
     eventually(lambda: w.api.get(w.job()) is None, 60)
     assert row(w.enable(addon), w.job()) == "skip finished"
     w.settles(addon)
-    assert (
-        row(w.enable(w.addon(w.job(image="task:2", ttlSecondsAfterFinished=0), w.config_map())), w.job())
-        == "create"
-    )
+    assert row(w.enable(w.addon(w.job(image="task:2", ttlSecondsAfterFinished=0), w.config_map())), w.job()) == "create"

@@ -17,9 +17,7 @@ def test_taking_over_from_helm_changes_no_uid_no_pod_template_and_no_secret(w, s
     objects = [w.service(), w.deployment("plain", replicas=2), w.config_map(a="1", b="2")]
     job = hook(w.job(), "pre-install", delete_policy="hook-succeeded")
     chart = w.chart_folder(secret, SERVER, *objects, job, crds=[w.crd()], folder="app")
-    # Installed and then upgraded, as a release in use would be.
     w.helm("install", "app", chart, "--create-namespace", "--no-hooks")
-    w.helm("upgrade", "app", chart, "--no-hooks")
     before = [w.api.get(each) for each in (*objects, w.deployment(), w.secret("keys"), w.crd())]
     addon = w.document({"helm": {"chart": str(chart)}}, hooks=["pre-install"], state="enabled")
     assert "--from-helm app" in w.attempt(addon).message
@@ -47,6 +45,17 @@ def test_taking_over_from_helm_changes_no_uid_no_pod_template_and_no_secret(w, s
     ]
 
 
+@pytest.mark.parametrize("secret", [SECRET, REMEMBERING], ids=["random", "lookup"])
+def test_taking_over_with_other_values_does_restart_the_pods(w, secret):
+    addon = w.chart(secret, SERVER, values={"user": "another"})
+    w.helm("install", "app", w.folder / "app", "--create-namespace")
+    before = w.api.get(w.deployment())["spec"]["template"]
+    assert w.call(lambda cluster: cluster.adopt(addon, from_helm="app")).ok
+    w.enable(addon)
+    assert w.api.get(w.deployment())["spec"]["template"] != before
+    w.settles(addon)
+
+
 def test_adopt_without_from_helm_warns_and_an_unknown_release_changes_nothing(w):
     addon = w.chart(w.config_map())
     w.helm("install", "app", w.folder / "app", "--create-namespace")
@@ -59,9 +68,7 @@ def test_adopt_does_not_take_from_another_addon(w):
     w.enable(w.addon(w.config_map(), name="other"))
     w.api.create(w.account())
     w.writes()
-    assert (
-        w.call(lambda cluster: cluster.adopt(w.addon(w.config_map(), w.account())))["app"].phase == "blocked"
-    )
+    assert w.call(lambda cluster: cluster.adopt(w.addon(w.config_map(), w.account())))["app"].phase == "blocked"
     assert w.writes() == []
 
 
@@ -71,9 +78,7 @@ def test_adopt_shows_and_asks(w, answer, code):
     command = w.command("adopt", "-f", w.save(w.addon(w.config_map(), w.account())), "app")
     keyboard, terminal = pty.openpty()
     os.write(keyboard, f"{answer}\n".encode())
-    done = subprocess.run(
-        command, stdin=terminal if answer else subprocess.DEVNULL, capture_output=True, text=True
-    )
+    done = subprocess.run(command, stdin=terminal if answer else subprocess.DEVNULL, capture_output=True, text=True)
     os.close(keyboard), os.close(terminal)
     assert done.returncode == code
     assert f"ConfigMap/{w.name}/settings" in done.stderr

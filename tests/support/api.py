@@ -30,9 +30,7 @@ class Api:
         config = json.loads(kubeconfig.read_text())
         cluster, self.token = config["clusters"][0]["cluster"], config["users"][0]["user"]["token"]
         self.server = cluster["server"]
-        self.tls = ssl.create_default_context(
-            cadata=base64.b64decode(cluster["certificate-authority-data"]).decode()
-        )
+        self.tls = ssl.create_default_context(cadata=base64.b64decode(cluster["certificate-authority-data"]).decode())
         self._pool = urllib3.PoolManager(ssl_context=self.tls, maxsize=8, retries=False, timeout=60)
         self._resources = {}
 
@@ -75,9 +73,7 @@ class Api:
             return None
 
     def list(self, api_version, kind, namespace=None, selector=""):
-        path = self.path(
-            {"apiVersion": api_version, "kind": kind, "metadata": {"namespace": namespace}}, named=False
-        )
+        path = self.path({"apiVersion": api_version, "kind": kind, "metadata": {"namespace": namespace}}, named=False)
         found = self.call("GET", f"{path}?labelSelector={selector}")["items"]
         return [{"apiVersion": api_version, "kind": kind} | item for item in found]
 

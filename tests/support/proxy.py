@@ -41,9 +41,7 @@ class Call:
         }
         headers["Authorization"] = f"Bearer {self.proxy.token}"
         url = self.proxy.upstream + self.request.path_qs
-        return self.proxy.session.request(
-            self.method, url, headers=headers, data=self.body or None, ssl=self.proxy.tls
-        )
+        return self.proxy.session.request(self.method, url, headers=headers, data=self.body or None, ssl=self.proxy.tls)
 
     async def forward(self, deliver=lambda: True):
         """A watch's events are dropped while `deliver()` is false, and then it never ends."""
@@ -68,9 +66,7 @@ class Call:
         return web.Response()
 
     def refuse(self, status, message="injected", **headers):
-        return web.json_response(
-            {"kind": "Status", "message": message, "code": status}, status=status, headers=headers
-        )
+        return web.json_response({"kind": "Status", "message": message, "code": status}, status=status, headers=headers)
 
     async def stall(self):
         await asyncio.Event().wait()
@@ -104,18 +100,14 @@ class Proxy:
         await runner.setup()
         await web.TCPSite(runner, "127.0.0.1", 0).start()
         config = {
-            "clusters": [
-                {"name": "proxy", "cluster": {"server": f"http://127.0.0.1:{runner.addresses[0][1]}"}}
-            ],
+            "clusters": [{"name": "proxy", "cluster": {"server": f"http://127.0.0.1:{runner.addresses[0][1]}"}}],
             "users": [{"name": "proxy", "user": {"token": "unused"}}],
             "contexts": [{"name": "proxy", "context": {"cluster": "proxy", "user": "proxy"}}],
             "current-context": "proxy",
         }
         self.kubeconfig.write_text(json.dumps(config))
         connector = aiohttp.TCPConnector(limit=0)
-        async with aiohttp.ClientSession(
-            connector=connector, timeout=aiohttp.ClientTimeout()
-        ) as self.session:
+        async with aiohttp.ClientSession(connector=connector, timeout=aiohttp.ClientTimeout()) as self.session:
             try:
                 yield self
             finally:

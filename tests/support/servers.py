@@ -28,11 +28,10 @@ def listening(port):
 
 def need(program):
     """CI sets TEST_REQUIRE_ALL, so that there a missing program fails."""
-    if found := shutil.which(program):
-        return found
-    (pytest.fail if os.environ.get("TEST_REQUIRE_ALL") else pytest.skip)(
-        f"{program} is not on PATH; see CONTRIBUTING.md"
-    )
+    if not shutil.which(program):
+        give_up = pytest.fail if os.environ.get("TEST_REQUIRE_ALL") else pytest.skip
+        give_up(f"{program} is not on PATH; see CONTRIBUTING.md")
+    return shutil.which(program)
 
 
 @contextmanager
@@ -53,10 +52,7 @@ def file_server(folder, login=None, tls=None):
 
     class Handler(SimpleHTTPRequestHandler):
         def do_GET(self):
-            if (
-                login
-                and self.headers.get("Authorization") != f"Basic {base64.b64encode(login.encode()).decode()}"
-            ):
+            if login and self.headers.get("Authorization") != f"Basic {base64.b64encode(login.encode()).decode()}":
                 return self.send_error(401)
             served.append(self.path)
             return super().do_GET()
@@ -81,9 +77,7 @@ def registry(folder, login, tls=None):
     import bcrypt
 
     user, password = login.split(":")
-    (folder / "htpasswd").write_text(
-        f"{user}:{bcrypt.hashpw(password.encode(), bcrypt.gensalt(4)).decode()}\n"
-    )
+    (folder / "htpasswd").write_text(f"{user}:{bcrypt.hashpw(password.encode(), bcrypt.gensalt(4)).decode()}\n")
     port = free_port()
     secure = f", tls: {{certificate: {tls[0]}, key: {tls[1]}}}" if tls else ""
     (folder / "registry.yaml").write_text(

@@ -19,9 +19,7 @@ def owned_by(obj, owner):
 
 def hook(obj, events, **notes):
     given = {f"helm.sh/hook-{key.replace('_', '-')}": value for key, value in notes.items()}
-    return with_meta(
-        obj, annotations=obj["metadata"].get("annotations", {}) | {"helm.sh/hook": events} | given
-    )
+    return with_meta(obj, annotations=obj["metadata"].get("annotations", {}) | {"helm.sh/hook": events} | given)
 
 
 def simulated(obj, outcome):
@@ -123,9 +121,7 @@ class Shapes:
     def custom(self, kind="Backup", name="nightly", at="v1", /, **spec):
         return self.make(f"{self.group}/{at}", kind, name, spec=spec)
 
-    def webhook(
-        self, name="hook", resources=("backups",), group=None, operations=("*",), service="server", **client
-    ):
+    def webhook(self, name="hook", resources=("backups",), group=None, operations=("*",), service="server", **client):
         """Fail-closed, for this namespace only. Nothing answers behind its Service."""
         rule = {
             "apiGroups": [self.group if group is None else group],

@@ -17,8 +17,8 @@ ADDONCTL = str(Path(sys.executable).parent / "addonctl")
 
 
 class World(Shapes):
-    def __init__(self, sandbox, folder):
-        super().__init__(f"t{secrets.token_hex(4)}", folder)
+    def __init__(self, sandbox, folder, name=None):
+        super().__init__(name or f"t{secrets.token_hex(4)}", folder)
         self.sandbox = sandbox
         self.api = Api(sandbox.kubeconfig())
         self.kubeconfig = sandbox.kubeconfig("addonctl")
@@ -29,9 +29,7 @@ class World(Shapes):
         """Run `use(cluster)` on a new connection, as a new process would."""
 
         async def run():
-            async with addonctl.connect(
-                kubeconfig or self.kubeconfig, **{"owner": self.name} | options
-            ) as cluster:
+            async with addonctl.connect(kubeconfig or self.kubeconfig, **{"owner": self.name} | options) as cluster:
                 return await use(cluster)
 
         return asyncio.run(run())
@@ -88,10 +86,7 @@ class World(Shapes):
         marker, seen = self.config_map(f"marker-{secrets.token_hex(4)}"), []
         self.api.get(marker)
         eventually(
-            lambda: (
-                seen.extend(self._audit.read())
-                or any(each.name == marker["metadata"]["name"] for each in seen)
-            )
+            lambda: seen.extend(self._audit.read()) or any(each.name == marker["metadata"]["name"] for each in seen)
         )
         return [each for each in seen if each.user == user]
 
@@ -124,10 +119,7 @@ class World(Shapes):
 
 def rows(result):
     """Each object's action and reason, by kind and name."""
-    return {
-        f"{each.kind}/{each.name}": " ".join(filter(None, (each.action, each.reason)))
-        for each in result.resources
-    }
+    return {f"{each.kind}/{each.name}": " ".join(filter(None, (each.action, each.reason))) for each in result.resources}
 
 
 def row(result, obj):

@@ -1,0 +1,28 @@
+# Any base with glibc, Python 3.11 or later and CA certificates will do. The CEL library has no musl wheel.
+ARG BASE=python:3.13-slim
+
+FROM ${BASE} AS tools
+ARG HELM=4
+# Helm and Kustomize come from conda-forge, as the sandbox's programs do. The installer checks their checksums.
+COPY scripts/fetch_tools.py /fetch_tools.py
+RUN python -m venv /opt/fetch \
+    && /opt/fetch/bin/pip install --no-cache-dir "py-rattler>=0.30,<0.31" \
+    && /opt/fetch/bin/python /fetch_tools.py /opt/tools "kubernetes-helm ${HELM}.*" kustomize
+
+FROM ${BASE} AS build
+COPY pyproject.toml README.md LICENSE /source/
+COPY addonctl /source/addonctl
+# The root is read-only, so what is not compiled here would be compiled again on each start.
+RUN python -m venv /opt/addonctl \
+    && /opt/addonctl/bin/pip install --no-cache-dir --compile /source \
+    && /opt/addonctl/bin/pip uninstall --yes pip
+
+FROM ${BASE}
+# Official Python images ship their standard library without bytecode.
+RUN python -m compileall -q -x '/(tests?|site-packages|lib2to3)/' "$(python -c 'import sysconfig; print(sysconfig.get_path("stdlib"))')"
+COPY --from=tools /opt/tools/bin/helm /opt/tools/bin/kustomize /opt/addonctl/bin/
+COPY --from=build /opt/addonctl /opt/addonctl
+ENV PATH=/opt/addonctl/bin:${PATH} HOME=/tmp ADDONCTL_CACHE_DIR=/tmp/addonctl
+USER 65532:65532
+ENTRYPOINT ["addonctl"]
+CMD ["run"]

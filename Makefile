@@ -1,0 +1,50 @@
+PYTHON ?= python3
+BIN := .venv/bin
+# Two at a time: each worker runs control planes of its own.
+PYTEST := $(BIN)/pytest -n 2
+
+.PHONY: demo test lint format generate soak test-matrix guards mutants bench image-test
+
+demo: .venv/.installed
+	$(BIN)/addonctl demo
+
+test: .venv/.installed
+	$(PYTEST)
+
+lint: .venv/.installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: .venv/.installed
+	$(BIN)/ruff check --fix .
+	$(BIN)/ruff format .
+
+generate: .venv/.installed
+	$(BIN)/python scripts/generate.py
+
+soak: .venv/.installed
+	TEST_STEPS=10000 $(BIN)/pytest --timeout=0 -s tests/e2e/test_stateful.py
+
+test-matrix: .venv/.installed
+	set -e; for kubernetes in 1.29 1.34; do for helm in 3 4; do \
+		TEST_KUBERNETES=$$kubernetes TEST_HELM=$$helm $(PYTEST) tests/e2e; \
+	done; done
+
+guards: .venv/.installed
+	$(BIN)/python scripts/guards.py
+
+mutants: .venv/.installed
+	$(BIN)/python scripts/mutants.py
+
+bench: .venv/.installed
+	$(BIN)/python -m benchmarks $(ARGS)
+
+image-test: .venv/.installed
+	$(BIN)/pytest --timeout=1800 tests/image
+
+.venv/.installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable '.[dev,sandbox]'
+	touch $@

@@ -1,0 +1,315 @@
+"""The reconcile loop: keeps each addon on each cluster as it is ordered, for as long as it runs."""
+
+import asyncio
+import logging
+import random
+import time
+import traceback
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+
+from addonctl.controller.drift import Drift
+from addonctl.controller.member import Member, Memory, Order
+from addonctl.controller.queue import Queue, Turn, backoff
+from addonctl.controller.tasks import Tasks
+from addonctl.engine.passes import Pass, Passed
+from addonctl.engine.target import Batch, Target
+from addonctl.engine.workshop import Workshop
+from addonctl.kube.client import Client
+from addonctl.kube.errors import ApiError
+from addonctl.kube.kubeconfig import Access
+from addonctl.kube.watch import WINDOW_SECONDS
+from addonctl.metrics.controller import ControllerMetrics
+from addonctl.model.errors import ClusterError
+from addonctl.model.objects import NAMESPACE, SECRET, Ref, uid
+from addonctl.model.results import Action, AddonResult, Phase, Reason, written
+from addonctl.model.state import State
+from addonctl.planner import health
+
+log = logging.getLogger(__name__)
+
+Key = tuple[str, str]
+_DISCOVERY_SECONDS = 60
+# Documents that change together arrive apart. An object that moves between two must not be pruned meanwhile.
+_AFTER_AN_EDIT, _BEFORE_A_REMOVAL = 1.0, 0.25
+_HEALTH_AT_REST, _HEALTH_WHILE_WAITING = 2.0, 0.1
+
+
+@dataclass(frozen=True, slots=True)
+class Options:
+    owner: str
+    inventory_namespace: str
+    workers: int = 8
+    resync: float = 600
+    request_timeout: float = 30
+    watch_window: float = WINDOW_SECONDS
+
+
+@dataclass(frozen=True, slots=True)
+class Hooks:
+    result: Callable[[Member, Order, AddonResult], Awaitable[None]]
+    # Called before a cluster's first pass, which sees what it orders.
+    identified: Callable[[Member], None] = lambda _: None
+    may_write: Callable[[], bool] = lambda: True
+
+
+async def identity_of(client: Client) -> str:
+    try:
+        found = await client.get(Ref(*NAMESPACE, "", "kube-system"), metadata_only=True)
+    except ApiError as error:
+        if error.status != 403:
+            raise
+        found = None
+    return uid(found) if found else ""
+
+
+class Loop:
+    def __init__(
+        self,
+        options: Options,
+        hooks: Hooks,
+        workshop: Workshop,
+        home: Client | None,
+        metrics: ControllerMetrics,
+    ) -> None:
+        self.members: dict[str, Member] = {}
+        self.tasks = Tasks()
+        self._options, self._hooks, self._workshop, self._home, self._metrics = (
+            options,
+            hooks,
+            workshop,
+            home,
+            metrics,
+        )
+        self._queue = Queue[Key]("addons", self._work, options.workers, self.tasks, metrics)
+        self._clients: set[Client] = set()
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        try:
+            async with self.tasks:
+                try:
+                    yield
+                finally:
+                    self._queue.close()
+        finally:
+            for member in self.members.values():
+                for name in member.orders:
+                    self._metrics.forget(member.name, name)
+            for client in self._clients:
+                await client.aclose()
+
+    async def drain(self) -> None:
+        """Start no more passes, and let those that have started end."""
+        if started := self._queue.close():
+            await asyncio.wait(started)
+
+    def assign(self, cluster: str, access: Access | None, orders: Mapping[str, Order], *, own: bool = False) -> None:
+        """Without `access`, each order that is not unmanaged must carry its refusal."""
+        member, known = self.members.get(cluster), cluster in self.members
+        if member and (member.target.client.access if member.target else None) != access:
+            self._disconnect(member)
+            member.target = member.drift = member.identity = None
+            for name in member.orders:
+                self._queue.add((cluster, name))
+        member = self.members.setdefault(cluster, Member(cluster, None, None, keeps_renders=own))
+        if access and not member.target:
+            options, host = self._options, access.host if own else "fleet"
+            client = Client(
+                access, options.request_timeout, partial(self._metrics.request, host), self._hooks.may_write
+            )
+            self._clients.add(client)
+            member.target = Target(client, options.owner, options.inventory_namespace, self._workshop)
+            member.drift = Drift(
+                client, options.owner, self.tasks, partial(self._drifted, member), options.watch_window
+            )
+        for name in member.orders.keys() | orders.keys():
+            self.order(cluster, name, orders.get(name), urgent=known)
+
+    def order(self, cluster: str, name: str, order: Order | None, *, urgent: bool = False) -> None:
+        member, key = self.members[cluster], (cluster, name)
+        old = member.orders.get(name)
+        if old == order:
+            return
+        member.put(name, order)
+        toggled = old is not None and (order is None or (old.state, old.refusal) != (order.state, order.refusal))
+        if toggled:
+            # A pass can be stopped anywhere, and the one that is running now works to the wrong end.
+            self._queue.abort(key)
+        if order is None:
+            self._metrics.forget(cluster, name)
+            if member.drift:
+                member.drift.track(name, {})
+        elif old and order.state is not State.UNMANAGED and len(member.orders) > 1:
+            pause = _BEFORE_A_REMOVAL if order.state is State.DISABLED else 0
+            edited = not toggled and old.addon != order.addon
+            self._queue.add(key, _AFTER_AN_EDIT if edited else pause, urgent=toggled)
+        else:
+            self._queue.add(key, urgent=urgent and (toggled or old is None))
+        related = {*member.stalled, *(old.addon.spec.depends_on if old else ())}
+        if toggled:
+            related |= {other for other, each in member.orders.items() if name in each.addon.spec.depends_on}
+        for other in related & member.orders.keys() - {name}:
+            self._queue.add((cluster, other), _BEFORE_A_REMOVAL)
+
+    def remove(self, cluster: str) -> None:
+        """The cluster is unmanaged from now on. Its tasks, sockets and series go."""
+        if member := self.members.pop(cluster, None):
+            self._disconnect(member)
+            for name in member.orders:
+                self._metrics.forget(cluster, name)
+
+    def refresh(self, name: str) -> None:
+        """What the addon takes its values from has changed."""
+        for member in (member for member in self.members.values() if name in member.orders):
+            member.products.pop(name, None)
+            member.memories[name].rendered_at = 0
+            self._queue.add((member.name, name))
+
+    def retry(self, cluster: str, name: str) -> None:
+        self._queue.retry((cluster, name), backoff(0, 5, 5))
+
+    def _disconnect(self, member: Member) -> None:
+        passes = (self._queue.abort((member.name, name)) for name in member.orders)
+        ending = [*filter(None, passes), *(member.drift.close() if member.drift else ())]
+
+        async def close(client: Client) -> None:
+            if ending:
+                await asyncio.wait(ending)
+            await client.aclose()
+            self._clients.discard(client)
+
+        if member.target:
+            self.tasks.spawn(close(member.target.client))
+
+    def _drifted(self, member: Member, name: str, ref: Ref, edited: bool) -> None:
+        memory, key = member.memories[name], (member.name, name)
+        if truce := memory.fights.truce(ref):
+            self._queue.add(key, truce)
+        elif edited or ref.group_kind == SECRET:
+            self._queue.add(key, urgent=True)
+        elif health.needs_body(ref, member.orders[name].addon.spec.health_checks):
+            self._queue.add(key, _HEALTH_WHILE_WAITING if memory.phase is Phase.PROGRESSING else _HEALTH_AT_REST)
+
+    async def _work(self, key: Key, turn: Turn) -> None:
+        member, name = self.members[key[0]], key[1]
+        # Outside the turn, so that a cluster that is dead or hangs holds no worker.
+        trouble = await self._reach(member) if _needs_the_cluster(member.orders[name]) else ""
+        async with turn():
+            order, memory, drift, began = (
+                member.orders[name],
+                member.memories[name],
+                member.drift,
+                time.monotonic(),
+            )
+            if drift:
+                drift.hold(name)
+            try:
+                passed = await self._pass(member, name, trouble)
+            except asyncio.CancelledError:
+                if drift and drift is member.drift and member.name in self.members:
+                    drift.track(name, None)
+                raise
+            if drift:
+                drift.track(name, passed.seen if _needs_the_cluster(order) else {})
+        fights = memory.fights.note(passed.result)
+        result = replace(passed.result, warnings=(*passed.result.warnings, *memory.fights.warnings()))
+        self._metrics.passed(member.name, result, time.monotonic() - began, fights)
+        if result.changed or result.phase is not memory.phase or fights:
+            _log(member, result)
+            for other in member.stalled - {name}:
+                self._queue.add((member.name, other), _HEALTH_WHILE_WAITING)
+        memory.phase = result.phase
+        self._schedule(member, order, memory, passed)
+        await self._hooks.result(member, order, result)
+
+    async def _reach(self, member: Member) -> str:
+        """Why the cluster cannot be used, if it cannot."""
+        assert member.target
+        try:
+            await member.target.discover(time.monotonic() - (0 if member.unreachable else _DISCOVERY_SECONDS))
+            if member.identity is None:
+                member.identity = await identity_of(member.target.client)
+                self._hooks.identified(member)
+        except ClusterError as error:
+            member.unreachable = True
+            return str(error)
+        member.unreachable = False
+        return ""
+
+    async def _pass(self, member: Member, name: str, trouble: str) -> Passed:
+        order, memory, now = member.orders[name], member.memories[name], time.monotonic()
+        if not _needs_the_cluster(order) or trouble:
+            phase, message = order.refusal or ((Phase.FAILED, trouble) if trouble else (Phase.UNMANAGED, ""))
+            return Passed(AddonResult(name, order.state, phase, message))
+        assert member.target
+        if memory.failures or now - memory.rendered_at > self._options.resync / 2:
+            member.products.pop(name, None)
+            memory.rendered_at = now
+        orders, rendered_at = member.orders, memory.rendered_at
+        batch = Batch(
+            member.target,
+            *member.view(),
+            self._home,
+            order.driver,
+            overrides={each: found.overrides for each, found in orders.items() if found.overrides}
+            if not member.keeps_renders
+            else {},
+            trusted_since=now - _DISCOVERY_SECONDS * 2,
+            lent=member.products,
+        )
+        try:
+            passed = await Pass(batch, name).run()
+        except Exception as error:
+            # Its text may quote a value, so only its kind and place are told.
+            place = "".join(traceback.format_tb(error.__traceback__))
+            log.error(
+                "a pass crashed",
+                extra={"cluster": member.name, "addon": name, "error": f"{type(error).__name__}\n{place}"},
+            )
+            message = f"addonctl met an internal error ({type(error).__name__}). See the controller's log."
+            return Passed(AddonResult(name, order.state, Phase.FAILED, message))
+        if (
+            member.keeps_renders
+            and name in batch.products
+            and orders.get(name) is order
+            and memory.rendered_at == rendered_at
+        ):
+            member.products[name] = batch.products[name]
+        if passed.result.phase is Phase.FAILED and member.target.client.http.cut_off:
+            member.unreachable = True
+        return passed
+
+    def _schedule(self, member: Member, order: Order, memory: Memory, passed: Passed) -> None:
+        result = passed.result
+        key, rows = (member.name, result.name), result.resources
+        holds = any(each.action is Action.KEEP and each.reason is Reason.HANDOVER for each in rows)
+        stalled = bool(passed.awaited) or holds or result.phase is Phase.BLOCKED
+        (member.stalled.add if stalled and _needs_the_cluster(order) else member.stalled.discard)(result.name)
+        if not _needs_the_cluster(order):
+            return
+        memory.polls = memory.polls + 1 if result.phase is Phase.PROGRESSING and not result.changed else 0
+        if result.phase in (Phase.FAILED, Phase.BLOCKED):
+            patient = result.phase is Phase.FAILED and not member.unreachable
+            self._queue.retry(key, backoff(memory.failures, 0.5, 300 if patient else 30))
+            memory.failures += 1
+        elif result.phase is Phase.PROGRESSING:
+            self._queue.add(key, backoff(memory.polls, 0.5, 15) if passed.pending else backoff(memory.polls, 10, 120))
+        else:
+            memory.failures = 0
+            # Some warnings hold only for the pass that wrote. One more pass lets the status settle.
+            soon = 1 if result.changed and result.warnings else 60 if holds else memory.fights.truce()
+            self._queue.add(key, soon or self._options.resync * random.uniform(0.8, 1.2))
+
+
+def _needs_the_cluster(order: Order) -> bool:
+    return order.refusal is None and order.state is not State.UNMANAGED
+
+
+def _log(member: Member, result: AddonResult) -> None:
+    bad = result.phase in (Phase.FAILED, Phase.BLOCKED)
+    fields = {"cluster": member.name, "addon": result.name, "state": result.state, "phase": result.phase}
+    told = {"written": written(result), "detail": result.message, "warnings": result.warnings}
+    log.log(logging.WARNING if bad else logging.INFO, "pass", extra=fields | {k: v for k, v in told.items() if v})

@@ -1,0 +1,60 @@
+"""Results as statuses. They hold nothing that depends on the pass, so a cluster at rest causes no write."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
+
+from addonctl.model.objects import Obj, dig
+from addonctl.model.results import Action, AddonResult, Reason, ResourceResult, status_of
+from addonctl.model.statuses import Condition, Counts, Listed, Summary
+
+_LONGEST_MESSAGE = 1000
+_GOOD = ("ready", "removed", "unmanaged")
+
+
+def cut(text: str, longest: int = _LONGEST_MESSAGE) -> str:
+    return text if len(text) <= longest else f"{text[: longest - 3]}..."
+
+
+def now() -> str:
+    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def summary(result: AddonResult, most: int) -> Summary:
+    """With at most `most` objects in each list."""
+
+    def first(rows: Iterable[ResourceResult]) -> list[Listed] | None:
+        ordered = sorted(rows, key=lambda each: (each.reason is Reason.HOOK, str(each)))[:most]
+        return [
+            Listed(object=str(each), reason=each.reason or "", message=cut(each.message, 300)) for each in ordered
+        ] or None
+
+    rows = [each for each in result.resources if each.reason is not Reason.WAITING]
+    return Summary(
+        state=result.state,
+        phase=result.phase,
+        message=cut(result.message),
+        counts=Counts(**Counter(found[0] for each in rows if (found := status_of(each)))),
+        blocking=first(each for each in rows if each.blocking),
+        skipped=first(each for each in rows if each.action is Action.SKIP and not each.blocking),
+        kept=first(each for each in rows if each.action is Action.KEEP),
+        warnings=[cut(each) for each in result.warnings[:most]] or None,
+    )
+
+
+def conditions(phase: str, message: str, generation: int, before: Sequence[Obj]) -> list[Condition]:
+    wanted = {"Ready": phase in _GOOD}
+    if phase not in _GOOD:
+        wanted["Reconciling" if phase == "progressing" else "Stalled"] = True
+    since = {(dig(each, "type"), dig(each, "status")): dig(each, "lastTransitionTime") for each in before}
+    return [
+        Condition(
+            type=name,
+            status="True" if holds else "False",
+            reason=phase.capitalize(),
+            message=message,
+            last_transition_time=since.get((name, str(holds))) or now(),
+            observed_generation=generation,
+        )
+        for name, holds in wanted.items()
+    ]

@@ -1,0 +1,149 @@
+"""The `Fleet` document: which clusters, and what toggles each addon on them."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, StrictInt, model_validator
+
+from addonctl.model.schema import Expression, LabelKey, LabelValue, Metadata, Model, Name, Text, matching
+from addonctl.model.source import ValuePath
+
+
+class Requirement(Model):
+    """One condition on a label."""
+
+    key: LabelKey
+    """The label."""
+    operator: Literal["In", "NotIn", "Exists", "DoesNotExist"]
+    """As in any Kubernetes selector."""
+    values: list[LabelValue] = Field(default_factory=list)
+    """For `In` and `NotIn`."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if bool(self.values) != (self.operator in ("In", "NotIn")):
+            raise ValueError("In and NotIn need values, and the other operators take none")
+        return self
+
+
+class LabelSelector(Model):
+    """A Kubernetes label selector."""
+
+    match_labels: dict[LabelKey, LabelValue] = Field(default_factory=dict)
+    """Labels that must all match."""
+    match_expressions: list[Requirement] = Field(default_factory=list)
+    """Conditions that must all hold."""
+
+    def as_text(self) -> str:
+        forms = {"In": "{} in ({})", "NotIn": "{} notin ({})", "Exists": "{}", "DoesNotExist": "!{}"}
+        conditions = (forms[each.operator].format(each.key, ",".join(each.values)) for each in self.match_expressions)
+        return ",".join((*(f"{key}={value}" for key, value in self.match_labels.items()), *conditions))
+
+
+class KubeconfigSecret(Model):
+    """Where a cluster's kubeconfig is. What is left out comes from the preset."""
+
+    name: Expression | None = None
+    """CEL over `cluster` for the Secret's name."""
+    namespace: Expression | None = None
+    """CEL for its namespace. Default: the cluster object's."""
+    key: Text | None = None
+    """The key, as plain text. Default: the first of `kubeconfig`, `value` and `config` that is there."""
+
+
+class Clusters(Model):
+    """The objects that stand for clusters. addonctl never writes them."""
+
+    provider: Literal["custom", "kkp", "cluster-api", "secrets"]
+    """`custom`, or a preset of it. Every other key overrides the preset."""
+    selector: LabelSelector = Field(default_factory=LabelSelector)
+    """Default: every cluster; for `secrets`, those with the label `addonctl.dev/cluster`."""
+    namespace: Name | None = None
+    """Look in this namespace only."""
+    api_version: Annotated[str, matching(r"^([a-z0-9][-a-z0-9.]*/)?[a-z0-9]+$", "a group and version")] | None = None
+    """The cluster objects' group and version."""
+    kind: Text | None = None
+    """The cluster objects' kind."""
+    kubeconfig: KubeconfigSecret = Field(default_factory=KubeconfigSecret)
+    """The Secret with a cluster's kubeconfig."""
+    paused: Expression | None = None
+    """CEL: true for a cluster that gets no pass."""
+    ready: Expression | None = None
+    """CEL: true once a cluster can take addons."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.provider == "custom" and not (self.api_version and self.kind and self.kubeconfig.name):
+            raise ValueError("a custom provider needs apiVersion, kind and kubeconfig.name")
+        return self
+
+
+class StateFrom(Model):
+    """Give one of the three. Whatever is absent or null means unmanaged."""
+
+    annotation: LabelKey | None = None
+    """An annotation of the cluster object."""
+    field: ValuePath | None = None
+    """A field of the cluster object, as keys joined by dots."""
+    expression: Expression | None = None
+    """CEL over `cluster` that gives a boolean, a state or null."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        self._exactly_one("annotation", "field", "expression")
+        return self
+
+
+class FleetAddon(Model):
+    """One addon on the fleet's clusters."""
+
+    name: Name
+    """The `Addon`. Its own `state` is ignored here."""
+    state_from: StateFrom | None = None
+    """Default: the cluster object's annotation `addonctl.dev/NAME`."""
+    values_from_cluster: dict[ValuePath, Expression] = Field(default_factory=dict)
+    """For each value path, CEL over `cluster`. These win over the addon's values; null leaves them."""
+
+
+class Rollout(Model):
+    """How a change to an `Addon` spreads. A cluster's own toggle does not wait for it."""
+
+    max_in_progress: (
+        Annotated[StrictInt, Field(ge=1)] | Annotated[str, matching(r"^(100|[1-9][0-9]?)%$", "a number, or 1% to 100%")]
+    ) = "10%"
+    """How many clusters change at a time: a number, or a share of the enabled ones, rounded up."""
+    max_failures: StrictInt = Field(default=1, ge=0)
+    """The rollout halts once this many clusters, and at least one, fail on the new revision."""
+
+
+class FleetSpec(Model):
+    """Which clusters, and which addons."""
+
+    clusters: Clusters
+    """The clusters."""
+    addons: list[FleetAddon] = Field(default_factory=list)
+    """The addons, each with its toggle."""
+    rollout: Rollout = Field(default_factory=Rollout)
+    """How changes spread."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if len({addon.name for addon in self.addons}) < len(self.addons):
+            raise ValueError("addons lists one name twice")
+        return self
+
+
+class Fleet(Model):
+    """Addons on many clusters, each toggled by its cluster's own object."""
+
+    api_version: Literal["addonctl.dev/v1alpha1"]
+    """The document's version."""
+    kind: Literal["Fleet"]
+    """The document's kind."""
+    metadata: Metadata
+    """The fleet's name."""
+    spec: FleetSpec
+    """Which clusters, and which addons."""
+
+    @property
+    def name(self) -> str:
+        return self.metadata.name

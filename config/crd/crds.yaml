@@ -1,0 +1,1092 @@
+# Written by "make generate".
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: addons.addonctl.dev
+spec:
+  group: addonctl.dev
+  scope: Cluster
+  names:
+    kind: Addon
+    plural: addons
+    singular: addon
+    categories:
+    - addonctl
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    additionalPrinterColumns:
+    - name: State
+      type: string
+      jsonPath: .status.state
+    - name: Phase
+      type: string
+      jsonPath: .status.phase
+    - name: Created
+      type: integer
+      jsonPath: .status.counts.created
+    - name: Adopted
+      type: integer
+      jsonPath: .status.counts.adopted
+    - name: Skipped
+      type: integer
+      jsonPath: .status.counts.skipped
+    - name: Kept
+      type: integer
+      jsonPath: .status.counts.kept
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    - name: Message
+      type: string
+      jsonPath: .status.message
+    schema:
+      openAPIV3Schema:
+        type: object
+        description: 'One addon: a source, and the state that it should be in.'
+        properties:
+          metadata:
+            type: object
+            properties:
+              name:
+                type: string
+                pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$
+          spec:
+            type: object
+            description: What to install, and how.
+            properties:
+              state:
+                x-kubernetes-preserve-unknown-fields: true
+                description: '`enabled`, `disabled` or `unmanaged`, in any case; `true` and `false` also serve.
+                  Absent: unmanaged.'
+              namespace:
+                type: string
+                pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$
+                description: 'For objects that name none; created if absent. Default: the addon''s name.'
+              source:
+                type: object
+                description: Where the objects come from. Only an enabled addon needs one.
+                properties:
+                  helm:
+                    type: object
+                    description: A Helm chart.
+                    required:
+                    - chart
+                    properties:
+                      chart:
+                        type: string
+                        description: A folder, a `.tgz`, an `oci://` address, or a chart's name in `repository`.
+                        pattern: ^[^\x00-\x1f]+$
+                      repository:
+                        type: string
+                        pattern: ^(https?|oci)://[^\s/@]+(/\S*)?$
+                        description: The chart repository or OCI registry.
+                      version:
+                        type: string
+                        pattern: ^[^\x00-\x1f]+$
+                        description: The version of a remote chart. An exact one is downloaded once; a range is
+                          resolved on each run.
+                      releaseName:
+                        type: string
+                        pattern: ^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$
+                        description: '`.Release.Name` in templates. Default: the addon''s name.'
+                      plainHttp:
+                        type: boolean
+                        description: 'Reach an OCI registry without TLS. Default: only on loopback, when no CA is
+                          given.'
+                      secretRef:
+                        type: object
+                        description: Credentials and a CA. Without it, Helm's own credentials are used.
+                        required:
+                        - namespace
+                        - name
+                        properties:
+                          namespace:
+                            type: string
+                            description: The Secret's namespace.
+                            pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$
+                          name:
+                            type: string
+                            description: The Secret's name.
+                            pattern: ^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$
+                  manifests:
+                    type: object
+                    description: Plain YAML or JSON.
+                    properties:
+                      path:
+                        type: string
+                        pattern: ^[^\x00-\x1f]+$
+                        description: A file, or a folder whose `.yaml`, `.yml` and `.json` files are read recursively.
+                      url:
+                        type: string
+                        pattern: ^(https?|oci)://[^\s/@]+(/\S*)?$
+                        description: An HTTP or HTTPS address. Needs `sha256`.
+                      sha256:
+                        type: string
+                        pattern: ^[0-9a-fA-F]{64}$
+                        description: The checksum of what `url` serves.
+                      objects:
+                        type: array
+                        items:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        description: The objects themselves.
+                      secretRef:
+                        type: object
+                        description: Credentials and a CA for `url`.
+                        required:
+                        - namespace
+                        - name
+                        properties:
+                          namespace:
+                            type: string
+                            description: The Secret's namespace.
+                            pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$
+                          name:
+                            type: string
+                            description: The Secret's name.
+                            pattern: ^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$
+                    x-kubernetes-validations:
+                    - rule: '(has(self.path) ? 1 : 0) + (has(self.url) ? 1 : 0) + (has(self.objects) ? 1 : 0) ==
+                        1'
+                      message: give exactly one of path, url, objects
+                  kustomize:
+                    type: object
+                    description: A Kustomize overlay.
+                    required:
+                    - path
+                    properties:
+                      path:
+                        type: string
+                        description: The folder that holds `kustomization.yaml`.
+                        pattern: ^[^\x00-\x1f]+$
+                  secretRef:
+                    type: object
+                    description: The same as `secretRef` inside `helm` or `manifests`.
+                    required:
+                    - namespace
+                    - name
+                    properties:
+                      namespace:
+                        type: string
+                        description: The Secret's namespace.
+                        pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$
+                      name:
+                        type: string
+                        description: The Secret's name.
+                        pattern: ^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$
+                x-kubernetes-validations:
+                - rule: '(has(self.helm) ? 1 : 0) + (has(self.manifests) ? 1 : 0) + (has(self.kustomize) ? 1 : 0)
+                    == 1'
+                  message: give exactly one of helm, manifests, kustomize
+              values:
+                type: object
+                description: Values for a Helm chart.
+                x-kubernetes-preserve-unknown-fields: true
+              valuesFrom:
+                type: array
+                description: Values for a Helm chart, from Secrets and ConfigMaps.
+                items:
+                  type: object
+                  description: Values from the cluster. Later entries win over earlier ones, and `values` over whole
+                    documents.
+                  properties:
+                    secret:
+                      type: object
+                      description: Read from a Secret.
+                      required:
+                      - namespace
+                      - name
+                      properties:
+                        namespace:
+                          type: string
+                          description: The object's namespace.
+                          pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$
+                        name:
+                          type: string
+                          description: The object's name.
+                          pattern: ^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$
+                        key:
+                          type: string
+                          description: The key to read.
+                          pattern: ^[^\x00-\x1f]+$
+                    configMap:
+                      type: object
+                      description: Read from a ConfigMap.
+                      required:
+                      - namespace
+                      - name
+                      properties:
+                        namespace:
+                          type: string
+                          description: The object's namespace.
+                          pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$
+                        name:
+                          type: string
+                          description: The object's name.
+                          pattern: ^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$
+                        key:
+                          type: string
+                          description: The key to read.
+                          pattern: ^[^\x00-\x1f]+$
+                    targetPath:
+                      type: string
+                      pattern: ^([^.\\]|\\.)+(\.([^.\\]|\\.)+)*$
+                      description: Set this one value to the key's text, over `values` too. `\.` is a dot inside
+                        a key.
+                    optional:
+                      type: boolean
+                      description: Go on when the object or key is absent.
+                  x-kubernetes-validations:
+                  - rule: '(has(self.secret) ? 1 : 0) + (has(self.configMap) ? 1 : 0) == 1'
+                    message: give exactly one of secret, configMap
+              patches:
+                type: array
+                description: Patches for the rendered objects of any source.
+                items:
+                  type: object
+                  description: A patch in Kustomize's form. Needs the `kustomize` program.
+                  required:
+                  - patch
+                  properties:
+                    patch:
+                      type: string
+                      description: A strategic merge patch or a JSON patch, as text.
+                    target:
+                      type: object
+                      description: 'Default: the object that a strategic merge patch names.'
+                      properties:
+                        group:
+                          type: string
+                          description: The API group.
+                        version:
+                          type: string
+                          description: The API version.
+                        kind:
+                          type: string
+                          description: The kind.
+                        name:
+                          type: string
+                          description: A regular expression for the name.
+                        namespace:
+                          type: string
+                          description: A regular expression for the namespace.
+                        labelSelector:
+                          type: string
+                          description: A label selector.
+                        annotationSelector:
+                          type: string
+                          description: An annotation selector.
+              dependsOn:
+                type: array
+                description: Addons that must be ready before this one is installed or upgraded, and are removed
+                  after it.
+                items:
+                  type: string
+                  pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$
+              crds:
+                type: string
+                description: With `external`, no CRD is created, updated or deleted.
+                enum:
+                - manage
+                - external
+              cleanup:
+                type: string
+                description: With `deleteUnused`, disabling also deletes each CRD that addonctl created and that
+                  has no resources.
+                enum:
+                - keep
+                - deleteUnused
+              hooks:
+                type: array
+                description: The chart's hook events to run. All others are skipped and reported.
+                items:
+                  type: string
+                  enum:
+                  - pre-install
+                  - post-install
+                  - pre-upgrade
+                  - post-upgrade
+              conflictsWith:
+                type: array
+                description: Signs of another installation. A match that is not ours blocks the install.
+                items:
+                  type: object
+                  description: Objects of one kind. A key that is left out matches everything.
+                  required:
+                  - kind
+                  properties:
+                    kind:
+                      type: string
+                      description: The kind.
+                      pattern: ^[^\x00-\x1f]+$
+                    group:
+                      type: string
+                      description: The API group; `""` is the core group.
+                    namespace:
+                      type: string
+                      pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$
+                      description: The namespace.
+                    name:
+                      type: string
+                      pattern: ^[^\x00-\x1f]+$
+                      description: The exact name.
+                    labels:
+                      type: object
+                      description: Labels that the object must carry.
+                      additionalProperties:
+                        type: string
+                        pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+              ignoreFields:
+                type: array
+                description: Fields to leave to others.
+                items:
+                  type: object
+                  description: Fields that are set when the object is created and left to others from then on.
+                  required:
+                  - kind
+                  - paths
+                  properties:
+                    kind:
+                      type: string
+                      description: The kind.
+                      pattern: ^[^\x00-\x1f]+$
+                    group:
+                      type: string
+                      description: The API group; `""` is the core group.
+                    namespace:
+                      type: string
+                      pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$
+                      description: The namespace.
+                    name:
+                      type: string
+                      pattern: ^[^\x00-\x1f]+$
+                      description: The exact name.
+                    labels:
+                      type: object
+                      description: Labels that the object must carry.
+                      additionalProperties:
+                        type: string
+                        pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                    paths:
+                      type: array
+                      description: JSON pointers. `~1` is a slash inside a key, and `*` is every item of a list.
+                      items:
+                        type: string
+                        pattern: ^(/[^/]+)+$
+              recreate:
+                type: array
+                description: Objects to delete and create again when the server rejects their update. Never one
+                  that is kept.
+                items:
+                  type: object
+                  description: Objects of one kind. A key that is left out matches everything.
+                  required:
+                  - kind
+                  properties:
+                    kind:
+                      type: string
+                      description: The kind.
+                      pattern: ^[^\x00-\x1f]+$
+                    group:
+                      type: string
+                      description: The API group; `""` is the core group.
+                    namespace:
+                      type: string
+                      pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$
+                      description: The namespace.
+                    name:
+                      type: string
+                      pattern: ^[^\x00-\x1f]+$
+                      description: The exact name.
+                    labels:
+                      type: object
+                      description: Labels that the object must carry.
+                      additionalProperties:
+                        type: string
+                        pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+              alsoRemove:
+                type: array
+                description: Webhook configurations and APIServices, made at run time, to delete with the Service
+                  they point at.
+                items:
+                  type: object
+                  description: Objects of one kind. A key that is left out matches everything.
+                  required:
+                  - kind
+                  properties:
+                    kind:
+                      type: string
+                      description: The kind.
+                      pattern: ^[^\x00-\x1f]+$
+                    group:
+                      type: string
+                      description: The API group; `""` is the core group.
+                    namespace:
+                      type: string
+                      pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$
+                      description: The namespace.
+                    name:
+                      type: string
+                      pattern: ^[^\x00-\x1f]+$
+                      description: The exact name.
+                    labels:
+                      type: object
+                      description: Labels that the object must carry.
+                      additionalProperties:
+                        type: string
+                        pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+              allowCrdDataLoss:
+                type: array
+                description: CRDs whose update may erase values that stored resources hold.
+                items:
+                  type: string
+                  pattern: ^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$
+              maxPrunePercent:
+                type: integer
+                description: A prune of five or more objects that is over this share of the addon blocks.
+                minimum: 0
+                maximum: 100
+              healthChecks:
+                type: array
+                description: Checks that an object must pass beside kstatus' rules.
+                items:
+                  type: object
+                  description: CEL over `self`, the live object, for one kind. `metadata`, `spec` and `status` are
+                    short for its parts.
+                  required:
+                  - kind
+                  - ready
+                  properties:
+                    kind:
+                      type: string
+                      description: The kind to check.
+                      pattern: ^[^\x00-\x1f]+$
+                    group:
+                      type: string
+                      description: 'The API group. Default: any.'
+                    ready:
+                      type: string
+                      description: True once the object is ready. Reading a field that is not there yet counts as
+                        false.
+                      minLength: 1
+                      maxLength: 4096
+                    failed:
+                      type: string
+                      minLength: 1
+                      maxLength: 4096
+                      description: True when waiting is of no use.
+          status:
+            type: object
+            description: The addon on the controller's own cluster.
+            properties:
+              state:
+                type: string
+                description: The state that the last pass worked to.
+              phase:
+                type: string
+                description: '`ready`, `progressing`, `blocked`, `failed`, `removed` or `unmanaged`.'
+              message:
+                type: string
+                description: What happened, and what to do.
+              counts:
+                type: object
+                description: Complete, whereas the lists are cut short.
+                properties:
+                  created:
+                    type: integer
+                    description: Ours, and made by addonctl.
+                  adopted:
+                    type: integer
+                    description: Ours, and made by someone else.
+                  skipped:
+                    type: integer
+                    description: Rendered, and not written.
+                  kept:
+                    type: integer
+                    description: No longer wanted, and not deleted.
+              blocking:
+                type: array
+                items:
+                  type: object
+                  description: An object that is skipped, kept or blocking.
+                  required:
+                  - object
+                  - reason
+                  properties:
+                    object:
+                      type: string
+                      description: As `Kind/namespace/name`.
+                    reason:
+                      type: string
+                      description: The same word as in the CLI and the metrics.
+                    message:
+                      type: string
+                      description: Why.
+                description: The first objects that block it.
+              skipped:
+                type: array
+                items:
+                  type: object
+                  description: An object that is skipped, kept or blocking.
+                  required:
+                  - object
+                  - reason
+                  properties:
+                    object:
+                      type: string
+                      description: As `Kind/namespace/name`.
+                    reason:
+                      type: string
+                      description: The same word as in the CLI and the metrics.
+                    message:
+                      type: string
+                      description: Why.
+                description: The first skipped objects.
+              kept:
+                type: array
+                items:
+                  type: object
+                  description: An object that is skipped, kept or blocking.
+                  required:
+                  - object
+                  - reason
+                  properties:
+                    object:
+                      type: string
+                      description: As `Kind/namespace/name`.
+                    reason:
+                      type: string
+                      description: The same word as in the CLI and the metrics.
+                    message:
+                      type: string
+                      description: Why.
+                description: The first kept objects.
+              warnings:
+                type: array
+                items:
+                  type: string
+                description: What does not stop a pass, and still needs a look.
+              observedGeneration:
+                type: integer
+                description: The generation that this status speaks of.
+              conditions:
+                type: array
+                description: For `kubectl wait` and kstatus.
+                items:
+                  type: object
+                  description: As kstatus reads it.
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - lastTransitionTime
+                  properties:
+                    type:
+                      type: string
+                      description: '`Ready` always; `Reconciling` or `Stalled` only while true.'
+                    status:
+                      type: string
+                      description: Whether it holds.
+                      enum:
+                      - 'True'
+                      - 'False'
+                      - Unknown
+                    reason:
+                      type: string
+                      description: The phase, capitalised.
+                    message:
+                      type: string
+                      description: What happened, and what to do.
+                    lastTransitionTime:
+                      type: string
+                      description: When `status` last changed.
+                    observedGeneration:
+                      type: integer
+                      description: The generation that it speaks of.
+            default:
+              observedGeneration: -1
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: fleets.addonctl.dev
+spec:
+  group: addonctl.dev
+  scope: Cluster
+  names:
+    kind: Fleet
+    plural: fleets
+    singular: fleet
+    categories:
+    - addonctl
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    additionalPrinterColumns:
+    - name: Phase
+      type: string
+      jsonPath: .status.phase
+    - name: Clusters
+      type: integer
+      jsonPath: .status.clusters
+    - name: Ready
+      type: integer
+      jsonPath: .status.ready
+    - name: Progressing
+      type: integer
+      jsonPath: .status.progressing
+    - name: Blocked
+      type: integer
+      jsonPath: .status.blocked
+    - name: Failed
+      type: integer
+      jsonPath: .status.failed
+    - name: Paused
+      type: integer
+      jsonPath: .status.paused
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    - name: Message
+      type: string
+      jsonPath: .status.message
+    schema:
+      openAPIV3Schema:
+        type: object
+        description: Addons on many clusters, each toggled by its cluster's own object.
+        properties:
+          metadata:
+            type: object
+            properties:
+              name:
+                type: string
+                pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$
+          spec:
+            type: object
+            description: Which clusters, and which addons.
+            required:
+            - clusters
+            properties:
+              clusters:
+                type: object
+                description: The clusters.
+                required:
+                - provider
+                properties:
+                  provider:
+                    type: string
+                    description: '`custom`, or a preset of it. Every other key overrides the preset.'
+                    enum:
+                    - custom
+                    - kkp
+                    - cluster-api
+                    - secrets
+                  selector:
+                    type: object
+                    description: 'Default: every cluster; for `secrets`, those with the label `addonctl.dev/cluster`.'
+                    properties:
+                      matchLabels:
+                        type: object
+                        description: Labels that must all match.
+                        additionalProperties:
+                          type: string
+                          pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                      matchExpressions:
+                        type: array
+                        description: Conditions that must all hold.
+                        items:
+                          type: object
+                          description: One condition on a label.
+                          required:
+                          - key
+                          - operator
+                          properties:
+                            key:
+                              type: string
+                              description: The label.
+                              pattern: ^([a-z0-9][-a-z0-9.]{0,252}/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                            operator:
+                              type: string
+                              description: As in any Kubernetes selector.
+                              enum:
+                              - In
+                              - NotIn
+                              - Exists
+                              - DoesNotExist
+                            values:
+                              type: array
+                              description: For `In` and `NotIn`.
+                              items:
+                                type: string
+                                pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                  namespace:
+                    type: string
+                    pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$
+                    description: Look in this namespace only.
+                  apiVersion:
+                    type: string
+                    pattern: ^([a-z0-9][-a-z0-9.]*/)?[a-z0-9]+$
+                    description: The cluster objects' group and version.
+                  kind:
+                    type: string
+                    pattern: ^[^\x00-\x1f]+$
+                    description: The cluster objects' kind.
+                  kubeconfig:
+                    type: object
+                    description: The Secret with a cluster's kubeconfig.
+                    properties:
+                      name:
+                        type: string
+                        minLength: 1
+                        maxLength: 4096
+                        description: CEL over `cluster` for the Secret's name.
+                      namespace:
+                        type: string
+                        minLength: 1
+                        maxLength: 4096
+                        description: 'CEL for its namespace. Default: the cluster object''s.'
+                      key:
+                        type: string
+                        pattern: ^[^\x00-\x1f]+$
+                        description: 'The key, as plain text. Default: the first of `kubeconfig`, `value` and `config`
+                          that is there.'
+                  paused:
+                    type: string
+                    minLength: 1
+                    maxLength: 4096
+                    description: 'CEL: true for a cluster that gets no pass.'
+                  ready:
+                    type: string
+                    minLength: 1
+                    maxLength: 4096
+                    description: 'CEL: true once a cluster can take addons.'
+              addons:
+                type: array
+                description: The addons, each with its toggle.
+                items:
+                  type: object
+                  description: One addon on the fleet's clusters.
+                  required:
+                  - name
+                  properties:
+                    name:
+                      type: string
+                      description: The `Addon`. Its own `state` is ignored here.
+                      pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$
+                    stateFrom:
+                      type: object
+                      description: 'Default: the cluster object''s annotation `addonctl.dev/NAME`.'
+                      properties:
+                        annotation:
+                          type: string
+                          pattern: ^([a-z0-9][-a-z0-9.]{0,252}/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                          description: An annotation of the cluster object.
+                        field:
+                          type: string
+                          pattern: ^([^.\\]|\\.)+(\.([^.\\]|\\.)+)*$
+                          description: A field of the cluster object, as keys joined by dots.
+                        expression:
+                          type: string
+                          minLength: 1
+                          maxLength: 4096
+                          description: CEL over `cluster` that gives a boolean, a state or null.
+                      x-kubernetes-validations:
+                      - rule: '(has(self.annotation) ? 1 : 0) + (has(self.field) ? 1 : 0) + (has(self.expression)
+                          ? 1 : 0) == 1'
+                        message: give exactly one of annotation, field, expression
+                    valuesFromCluster:
+                      type: object
+                      description: For each value path, CEL over `cluster`. These win over the addon's values; null
+                        leaves them.
+                      additionalProperties:
+                        type: string
+                        minLength: 1
+                        maxLength: 4096
+              rollout:
+                type: object
+                description: How changes spread.
+                properties:
+                  maxInProgress:
+                    x-kubernetes-int-or-string: true
+                    description: 'How many clusters change at a time: a number, or a share of the enabled ones,
+                      rounded up.'
+                  maxFailures:
+                    type: integer
+                    description: The rollout halts once this many clusters, and at least one, fail on the new revision.
+                    minimum: 0
+          status:
+            type: object
+            description: Totals over a fleet's `ClusterReport`s.
+            properties:
+              observedGeneration:
+                type: integer
+                description: The generation that this status speaks of.
+              conditions:
+                type: array
+                description: For `kubectl wait` and kstatus.
+                items:
+                  type: object
+                  description: As kstatus reads it.
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - lastTransitionTime
+                  properties:
+                    type:
+                      type: string
+                      description: '`Ready` always; `Reconciling` or `Stalled` only while true.'
+                    status:
+                      type: string
+                      description: Whether it holds.
+                      enum:
+                      - 'True'
+                      - 'False'
+                      - Unknown
+                    reason:
+                      type: string
+                      description: The phase, capitalised.
+                    message:
+                      type: string
+                      description: What happened, and what to do.
+                    lastTransitionTime:
+                      type: string
+                      description: When `status` last changed.
+                    observedGeneration:
+                      type: integer
+                      description: The generation that it speaks of.
+              phase:
+                type: string
+                description: The worst of its clusters' phases, or `halted`.
+              message:
+                type: string
+                description: Why it is not ready.
+              clusters:
+                type: integer
+                description: The clusters that it selects.
+              ready:
+                type: integer
+                description: Clusters whose addons have all reached their state.
+              progressing:
+                type: integer
+                description: Clusters that are on their way.
+              blocked:
+                type: integer
+                description: Clusters with a blocked addon.
+              failed:
+                type: integer
+                description: Clusters with a failed addon, or that cannot be reached.
+              paused:
+                type: integer
+                description: 'Clusters that get no pass: paused, unready or deleting.'
+              addons:
+                type: array
+                description: Its addons.
+                items:
+                  type: object
+                  description: One addon across a fleet.
+                  required:
+                  - name
+                  properties:
+                    name:
+                      type: string
+                      description: The addon.
+                    phases:
+                      type: object
+                      description: The number of clusters in each phase.
+                      additionalProperties:
+                        type: integer
+                    rollout:
+                      type: string
+                      description: '`complete`, `progressing` or `halted`.'
+                    revision:
+                      type: string
+                      description: The `Addon` as it is now.
+                    lastGoodRevision:
+                      type: string
+                      description: What clusters get that the rollout has not reached.
+                    updated:
+                      type: integer
+                      description: Enabled clusters that are ready on `revision`.
+                    failed:
+                      type: array
+                      items:
+                        type: string
+                      description: The first clusters that fail on `revision`.
+            default:
+              observedGeneration: -1
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: clusterreports.addonctl.dev
+spec:
+  group: addonctl.dev
+  scope: Cluster
+  names:
+    kind: ClusterReport
+    plural: clusterreports
+    singular: clusterreport
+    categories:
+    - addonctl
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    additionalPrinterColumns:
+    - name: Fleet
+      type: string
+      jsonPath: .status.fleets[0]
+    - name: Phase
+      type: string
+      jsonPath: .status.phase
+    - name: Ready
+      type: string
+      jsonPath: .status.ready
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    - name: Message
+      type: string
+      jsonPath: .status.message
+    schema:
+      openAPIV3Schema:
+        type: object
+        description: How a fleet's cluster stands. The controller writes it; editing it changes no addon.
+        properties:
+          status:
+            type: object
+            description: One cluster of a fleet.
+            properties:
+              cluster:
+                type: string
+                description: The platform's object.
+              id:
+                type: string
+                description: The UID of its `kube-system`, which tells whether two objects are one cluster.
+              fleets:
+                type: array
+                description: The fleets that select it.
+                items:
+                  type: string
+              phase:
+                type: string
+                description: The worst of its addons' phases, or `paused`, `unready`, `deleting` or `unreachable`.
+              message:
+                type: string
+                description: Why it is not ready.
+              ready:
+                type: string
+                description: How many of its enabled and disabled addons have reached their state, of how many.
+              addons:
+                type: array
+                description: Its addons.
+                items:
+                  type: object
+                  description: One addon on a fleet's cluster.
+                  required:
+                  - name
+                  properties:
+                    state:
+                      type: string
+                      description: The state that the last pass worked to.
+                    phase:
+                      type: string
+                      description: '`ready`, `progressing`, `blocked`, `failed`, `removed` or `unmanaged`.'
+                    message:
+                      type: string
+                      description: What happened, and what to do.
+                    counts:
+                      type: object
+                      description: Complete, whereas the lists are cut short.
+                      properties:
+                        created:
+                          type: integer
+                          description: Ours, and made by addonctl.
+                        adopted:
+                          type: integer
+                          description: Ours, and made by someone else.
+                        skipped:
+                          type: integer
+                          description: Rendered, and not written.
+                        kept:
+                          type: integer
+                          description: No longer wanted, and not deleted.
+                    blocking:
+                      type: array
+                      items:
+                        type: object
+                        description: An object that is skipped, kept or blocking.
+                        required:
+                        - object
+                        - reason
+                        properties:
+                          object:
+                            type: string
+                            description: As `Kind/namespace/name`.
+                          reason:
+                            type: string
+                            description: The same word as in the CLI and the metrics.
+                          message:
+                            type: string
+                            description: Why.
+                      description: The first objects that block it.
+                    skipped:
+                      type: array
+                      items:
+                        type: object
+                        description: An object that is skipped, kept or blocking.
+                        required:
+                        - object
+                        - reason
+                        properties:
+                          object:
+                            type: string
+                            description: As `Kind/namespace/name`.
+                          reason:
+                            type: string
+                            description: The same word as in the CLI and the metrics.
+                          message:
+                            type: string
+                            description: Why.
+                      description: The first skipped objects.
+                    kept:
+                      type: array
+                      items:
+                        type: object
+                        description: An object that is skipped, kept or blocking.
+                        required:
+                        - object
+                        - reason
+                        properties:
+                          object:
+                            type: string
+                            description: As `Kind/namespace/name`.
+                          reason:
+                            type: string
+                            description: The same word as in the CLI and the metrics.
+                          message:
+                            type: string
+                            description: Why.
+                      description: The first kept objects.
+                    warnings:
+                      type: array
+                      items:
+                        type: string
+                      description: What does not stop a pass, and still needs a look.
+                    name:
+                      type: string
+                      description: The addon.
+                    fleet:
+                      type: string
+                      description: The fleet that toggles it.
+                    revision:
+                      type: string
+                      description: The revision of the `Addon` that this speaks of.

@@ -1,0 +1,14 @@
+"""Install packages from conda-forge into a folder: fetch_tools.py FOLDER SPEC..."""
+
+import asyncio
+import sys
+
+import rattler
+
+
+async def main(folder, *specs):
+    records = await rattler.solve(["conda-forge"], specs, virtual_packages=rattler.VirtualPackage.detect())
+    await rattler.install(records, folder, show_progress=False)
+
+
+asyncio.run(main(*sys.argv[1:]))

@@ -107,7 +107,12 @@ class Http:
                     self._count(method, str(response.status))
                     self.cut_off = False
                     if response.status < 300:
-                        yield response
+                        try:
+                            yield response
+                        finally:
+                            # Still held means unread, as a watch is. TLS's own goodbye could linger.
+                            if response.connection and response.connection.transport:
+                                response.connection.transport.abort()
                         return
                     if last or response.status != 401:
                         wait = response.headers.get("Retry-After", "")

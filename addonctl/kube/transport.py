@@ -135,6 +135,8 @@ class Transport:
     async def close(self) -> None:
         if self._api is not None:
             await self._api.close()
+            # Sockets close in a callback.
+            await asyncio.sleep(0)
 
 
 def _direct(host: str) -> bool:

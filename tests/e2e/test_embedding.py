@@ -1,0 +1,129 @@
+"""`addonctl.Controller` in a host's process."""
+
+import asyncio
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import psutil
+import pytest
+import yaml
+from prometheus_client import CollectorRegistry
+
+import addonctl
+from addonctl.cli.demo import STORY
+from tests.support.api import eventually
+from tests.support.controllers import ROOT
+from tests.support.stories import velero_story
+
+
+class Host:
+    def __init__(self):
+        self.snapshots, self.results = asyncio.Queue(), asyncio.Queue()
+
+    async def watch(self):
+        while True:
+            snapshot = await self.snapshots.get()
+            if isinstance(snapshot, Exception):
+                raise snapshot
+            yield snapshot
+
+    async def on_result(self, cluster, result):
+        await self.results.put((cluster, result))
+
+    async def shows(self, *clusters):
+        """The first result that is not progressing."""
+        await self.snapshots.put(clusters)
+        while (result := (await asyncio.wait_for(self.results.get(), 30))[1]).phase == "progressing":
+            pass
+        return result
+
+
+def test_the_example_operator_plays_the_velero_story(w, alone):
+    example = ROOT / "examples" / "platform_operator.py"
+    assert len(example.read_text().splitlines()) < 100
+    reference = {"namespace": w.name, "name": "credentials"}
+    tenant = w.make("platform.example.com/v1", "Tenant", "shop", "", spec={"kubeconfigSecret": reference})
+    w.api.create(w.namespace(), w.secret(kubeconfig=alone.kubeconfig.read_text()))
+    w.api.create(yaml.safe_load((ROOT / "examples" / "tenant_crd.yaml").read_text()), tenant)
+
+    def toggle(on):
+        w.api.patch(tenant, {"spec": {"backup": on}})
+        phase = {None: "unmanaged", True: "ready", False: "removed"}[on]
+        eventually(
+            lambda: w.api.get(tenant).get("status", {}).get("addons", {}).get("velero", {}).get("phase") == phase
+        )
+        if on:
+            location = alone.api.get(w.make("velero.io/v1", "BackupStorageLocation", "default", "velero"))
+            assert location["spec"]["objectStorage"]["bucket"] == "backups-shop"
+        return phase
+
+    theirs = list(yaml.safe_load_all((STORY / "user.yaml").read_text()))
+    environment = os.environ | {"KUBECONFIG": str(w.sandbox.kubeconfig())}
+    with subprocess.Popen([sys.executable, example, STORY / "addon.yaml"], env=environment) as operator:
+        try:
+            velero_story(alone, toggle, theirs, w.make("apps/v1", "Deployment", "velero", "velero"))
+        finally:
+            operator.kill()
+
+
+@pytest.mark.parametrize("moment", ["at rest", "while rendering"])
+async def test_cancelling_leaves_no_task_socket_file_or_process(w, moment, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(w.folder / "tmp"))
+    monkeypatch.setattr("addonctl.sources.programs._MEMORY", w.folder / "tmp")
+    (w.folder / "tmp").mkdir()
+    slow = '{{ range until 200 }}{{ $_ := genPrivateKey "rsa" }}{{ end }}' if moment == "while rendering" else ""
+    addon, host, me, registry = w.chart(w.deployment(), slow), Host(), psutil.Process(), CollectorRegistry()
+    hosts_own = asyncio.create_task(asyncio.sleep(60))
+
+    def held():
+        ours = {each.laddr for each in me.net_connections()}
+        return asyncio.all_tasks(), ours, {each.pid for each in me.children()}, list(Path(w.folder / "tmp").iterdir())
+
+    before = held()
+    controller = addonctl.Controller([addon], clusters=host, registry=registry, on_result=host.on_result, owner=w.name)
+    running = asyncio.create_task(controller.run())
+    cluster = addonctl.ManagedCluster("one", w.kubeconfig.read_bytes(), states={"app": True})
+    if slow:
+        await host.snapshots.put([cluster])
+        while len(held()[3]) < 2:
+            await asyncio.sleep(0.02)
+        await asyncio.sleep(0.1)
+    else:
+        assert (await host.shows(cluster)).phase == "ready"
+        assert (
+            registry.get_sample_value("addonctl_resources_created_total", {"addon": "app", "kind": "Deployment"}) == 1
+        )
+    assert held() != before
+    running.cancel()
+    with pytest.raises(asyncio.CancelledError):
+        await running
+    tasks, sockets, children, files = held()
+    assert (tasks, sockets - before[1], children, files) == (before[0], set(), before[2], [])
+    assert hosts_own.cancel()
+
+
+async def test_what_a_provider_leaves_out_pauses_or_gets_wrong_changes_nothing(w):
+    host = Host()
+    controller = addonctl.Controller(
+        [w.addon(w.config_map(), state="disabled")], clusters=host, on_result=host.on_result, owner=w.name
+    )
+    running = asyncio.create_task(controller.run())
+
+    def cluster(**given):
+        return addonctl.ManagedCluster("one", **{"kubeconfig": w.kubeconfig} | given)
+
+    assert (await host.shows(cluster(states={"app": "enabled"}))).phase == "ready"
+    w.writes()
+    assert (await host.shows(cluster())).phase == "unmanaged"
+    assert "is not a state" in (await host.shows(cluster(states={"app": 0}))).message
+    assert 'Did you mean "app"' in (await host.shows(cluster(states={"apps": False}))).message
+    assert "cannot read" in (await host.shows(cluster(states={"app": False}, kubeconfig="/gone"))).message
+    for snapshot in ([cluster(states={"app": False}, paused=True)], [], KeyError("the host's own")):
+        await host.snapshots.put(snapshot)
+        await asyncio.sleep(0.2)
+    with pytest.raises(KeyError):
+        await running
+    assert w.writes() == []

@@ -9,6 +9,7 @@ demo: .venv/.installed
 	$(BIN)/addonctl demo
 
 test: .venv/.installed
+	$(BIN)/python -m compileall -q addonctl
 	$(PYTEST)
 
 lint: .venv/.installed

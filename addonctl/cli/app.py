@@ -1,5 +1,6 @@
 """The commands and their options."""
 
+import gc
 import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -285,4 +286,10 @@ def demo(
 
 
 def main() -> None:
-    app(prog_name="addonctl")
+    # Imports and parsing make millions of objects and no cycles. By default, Python would scan them again and again.
+    gc.set_threshold(200_000, 20, 20)
+    try:
+        app(prog_name="addonctl")
+    finally:
+        # Nor need they be scanned on the way out.
+        gc.freeze()

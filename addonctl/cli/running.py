@@ -1,7 +1,9 @@
 """Running a command's coroutine: signals end it in order, and errors become a message and an exit code."""
 
 import asyncio
+import importlib
 import signal
+import threading
 from collections.abc import Callable, Coroutine
 from typing import TYPE_CHECKING, Any
 
@@ -20,8 +22,13 @@ def run(
     flags: dict[str, Any], command: Callable[["Settings"], Coroutine[Any, Any, int]], *, server: bool = False
 ) -> None:
     """For a server, a signal is the ordinary way to end."""
+    # Half of this import is OpenSSL reading the system's certificates, which another core can do meanwhile.
+    threading.Thread(target=importlib.import_module, args=("aiohttp",)).start()
     try:
         from addonctl.cli.settings import read
+        from addonctl.kube.transport import leave_out_generated_classes
+
+        leave_out_generated_classes()
 
         settings = read(flags)
         logs.start(settings.log_level or ("info" if server else "warning"), settings.log_format)

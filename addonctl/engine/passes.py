@@ -10,11 +10,12 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 
-from addonctl.engine import report
+from addonctl.engine import report, values
 from addonctl.engine.execute import Execution, Outcome
 from addonctl.engine.observe import settle
 from addonctl.engine.store import Stored
 from addonctl.engine.target import Batch
+from addonctl.engine.together import together
 from addonctl.engine.workshop import Product
 from addonctl.model.errors import AddonctlError
 from addonctl.model.inventory import COMMAND_DRIVER
@@ -138,7 +139,7 @@ class Pass:
     async def _plan(self, since: float, *, previewing: bool = False) -> Planned:
         """An older discovery is good enough only for a plan in which nothing hangs on it."""
         target, began = self._batch.target, time.monotonic()
-        await target.discover(since)
+        await together([target.discover(since), self._render_early()])
         fresh = target.discovered >= began
         planned = await self._plan_once(previewing)
         plan, observed = planned.plan, planned.at.observed
@@ -150,6 +151,15 @@ class Pass:
             if target.client.apis is not observed.apis:
                 return await self._plan_once(previewing)
         return planned
+
+    async def _render_early(self) -> None:
+        """On a new connection, Helm runs while the client still loads. An error is met again in its turn."""
+        addon = self._batch.addons[self._name]
+        alone = not (addon.spec.depends_on or values.reads(addon))
+        if alone and self._state is State.ENABLED and not self._batch.target.client.apis.resources:
+            self._tell("rendering")
+            with suppress(AddonctlError):
+                await self._batch.product(self._name)
 
     async def _plan_once(self, previewing: bool) -> Planned:
         batch, name = self._batch, self._name

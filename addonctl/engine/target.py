@@ -5,6 +5,7 @@ import time
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from addonctl.engine import values
@@ -72,7 +73,9 @@ class Batch:
                 found = (
                     earlier.values if earlier else await values.resolve(addon, self.home, self.overrides.get(name, {}))
                 )
-                self.products[name] = await target.workshop.make(addon, found, target.client, target.owner, earlier)
+                self.products[name] = await target.workshop.make(
+                    addon, found, target.client, target.owner, earlier, partial(target.discover, self.trusted_since)
+                )
             except SourceError as error:
                 self._failures[name] = str(error)
                 raise

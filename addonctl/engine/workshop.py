@@ -1,7 +1,7 @@
 """From a document to what an addon wants on one cluster. One workshop serves every cluster of a process."""
 
 import asyncio
-from collections.abc import Hashable
+from collections.abc import Awaitable, Callable, Hashable
 from dataclasses import dataclass
 from functools import cached_property
 from weakref import WeakKeyDictionary
@@ -48,15 +48,26 @@ class Workshop:
         self._prepared: WeakKeyDictionary[Rendered, dict[Hashable, Desired]] = WeakKeyDictionary()
 
     async def make(
-        self, addon: Addon, values: Values, client: Client, owner: str, earlier: Product | None = None
+        self,
+        addon: Addon,
+        values: Values,
+        client: Client,
+        owner: str,
+        earlier: Product | None,
+        discovery: Callable[[], Awaitable[None]],
     ) -> Product:
         """`earlier` is reused unless the APIs that the source tests have changed: its generated values must hold."""
         apis = client.apis
         if earlier and earlier.renders_alike_on(apis):
             rendered = earlier.rendered
         else:
-            inputs = Inputs(apis, client.access.as_kubeconfig(), values.merged, values.credentials)
+            inputs = Inputs(
+                apis if apis.resources else None, client.access.as_kubeconfig(), values.merged, values.credentials
+            )
             rendered = await self._renderer.render(addon, inputs)
+        if not apis.resources:
+            await discovery()
+            apis = client.apis
         kinds = {apis.resources.get(group_kind_of(obj)) for obj in rendered.objects}
         cluster_scoped = frozenset(each.group_kind for each in kinds if each and not each.namespaced)
         spec, signed = addon.spec, Marks(addon.name, owner)

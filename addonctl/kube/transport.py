@@ -2,9 +2,10 @@
 
 import asyncio
 import base64
-import importlib
+import importlib.util
 import logging
 import ssl
+import sys
 import tempfile
 import time
 import urllib.parse
@@ -69,7 +70,7 @@ class Transport:
             if self._loaded > asked:
                 return
             # The import takes most of a second, which must not stall a host's loop.
-            await asyncio.to_thread(importlib.import_module, "kubernetes_asyncio")
+            await asyncio.to_thread(importlib.import_module, "kubernetes_asyncio.config")
             from kubernetes_asyncio.config import ConfigException
 
             try:
@@ -137,6 +138,27 @@ class Transport:
             await self._api.close()
             # Sockets close in a callback.
             await asyncio.sleep(0)
+
+
+def leave_out_generated_classes() -> None:
+    """For a process that is addonctl's own: the library's 900 typed models and APIs are half of its start-up.
+
+    Its packages import them all, so those are put in place without being run.
+    """
+    if "kubernetes_asyncio" in sys.modules:
+        return
+    for name in ("kubernetes_asyncio", "kubernetes_asyncio.client", "kubernetes_asyncio.client.models"):
+        spec = importlib.util.find_spec(name)
+        assert spec
+        sys.modules[name] = importlib.util.module_from_spec(spec)
+
+    def on_demand(name: str) -> Any:
+        homes = {"ApiClient": "api_client", "Configuration": "configuration"}
+        if name not in homes:
+            raise AttributeError(name)
+        return getattr(importlib.import_module(f"kubernetes_asyncio.client.{homes[name]}"), name)
+
+    vars(sys.modules["kubernetes_asyncio.client"])["__getattr__"] = on_demand
 
 
 def _direct(host: str) -> bool:

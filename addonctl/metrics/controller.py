@@ -1,5 +1,6 @@
 """The controller's own metrics. Those of the queue, the client and the leader have controller-runtime's shapes."""
 
+import asyncio
 import time
 from contextlib import suppress
 
@@ -19,6 +20,9 @@ _ROLLOUT_PHASES = ("complete", "progressing", "halted")
 def process_registry() -> Registry:
     registry = Registry()
     ProcessCollector(registry=registry)
+    loop = asyncio.get_running_loop()
+    tasks = Gauge("addonctl_tasks", "The process's asyncio tasks.", registry=registry)
+    tasks.set_function(lambda: len(asyncio.all_tasks(loop)))
     return registry
 
 

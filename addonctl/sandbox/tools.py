@@ -8,9 +8,8 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
-import platformdirs
-
 from addonctl.model.errors import AddonctlError
+from addonctl.sources.cache import folder as cache_folder
 
 KUBERNETES = "1.34"
 HELM = "4"
@@ -38,7 +37,7 @@ async def find(needed: Iterable[str], kubernetes: str = KUBERNETES, helm: str = 
 
 
 async def _install(kubernetes: str, helm: str, missing: list[str]) -> Path:
-    cache = Path(os.environ.get("ADDONCTL_CACHE_DIR") or platformdirs.user_cache_path("addonctl")).absolute()
+    cache = cache_folder()
     prefix = cache / "sandbox" / f"kubernetes-{kubernetes}-helm-{helm}"
     complete = prefix / ".complete"
     if complete.exists():

@@ -24,8 +24,7 @@ class Collected:
     def add_text(self, data: bytes, origin: str) -> list[Obj]:
         """Returns the objects that it added."""
         self._bytes += len(data)
-        if self._bytes > limits.SOURCE_BYTES:
-            raise SourceError(f"the source is over the limit of {limits.SOURCE_BYTES // limits.MIB} MiB.")
+        check_size(self._bytes)
         before = len(self.objects)
         for document in yamlio.parse(data, origin):
             self.warnings += [
@@ -42,6 +41,11 @@ class Collected:
         self.objects += objects
         if len(self.objects) > limits.OBJECTS:
             raise SourceError(f"the source has more than the limit of {limits.OBJECTS:,} objects.")
+
+
+def check_size(size: int) -> None:
+    if size > limits.SOURCE_BYTES:
+        raise SourceError(f"the source is over the limit of {limits.SOURCE_BYTES // limits.MIB} MiB.")
 
 
 def _checked(value: Any, place: str) -> Iterator[Obj]:

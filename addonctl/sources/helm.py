@@ -3,14 +3,16 @@
 import asyncio
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from addonctl.model import files, yamlio
 from addonctl.model.errors import SourceError
 from addonctl.model.objects import Obj
+from addonctl.sources import cache
 from addonctl.sources.chart import Chart
-from addonctl.sources.collect import Collected
-from addonctl.sources.programs import run, scratch
+from addonctl.sources.output import Files, digest_of
+from addonctl.sources.programs import both, run, scratch
 
 # Another time zone makes most uses of `now` differ between the two renders.
 _ZONES = ("UTC", "Etc/GMT-14")
@@ -32,18 +34,20 @@ async def major_version(helm: Path) -> int:
     return int(major)
 
 
-async def render(helm: Path, major: int, chart: Chart, release: Release) -> tuple[Collected, Collected | None]:
-    """The objects, and the second render's if they differ."""
-    first, second = await asyncio.gather(
-        _template(helm, major, chart, release, _ZONES[0], 0),
-        _template(helm, major, chart, release, _ZONES[1], 1 if chart.traits.seconds else 0),
-        return_exceptions=True,
-    )
-    if isinstance(first, BaseException):
-        raise first
-    if isinstance(second, BaseException):
-        raise second
-    return await asyncio.to_thread(_collect, first, second)
+async def render(helm: Path, major: int, chart: Chart, release: Release, revision: str) -> tuple[Files, Files]:
+    """Two renders. An earlier run's digest stands in for the second, if the first comes out the same again."""
+    run_in = partial(_template, helm, major, chart, release)
+    second = partial(run_in, _ZONES[1], 1 if chart.traits.seconds else 0)
+    if steady := cache.recall(f"renders/{revision}"):
+        one = await run_in(_ZONES[0], 0)
+        if digest_of(one) == steady:
+            return one, one
+        other = await second()
+    else:
+        one, other = await both(run_in(_ZONES[0], 0), second())
+    if one == other:
+        cache.remember(f"renders/{revision}", digest_of(one))
+    return one, other
 
 
 async def _template(
@@ -72,16 +76,3 @@ async def _template(
         env = {"TZ": zone, "KUBECACHEDIR": str(folder / "cache")}
         await run(helm, arguments, stdin=yamlio.to_json(release.values), env=env)
         return {file.relative_to(output).as_posix(): files.read(file) for file in files.walk(output, hidden=True)}
-
-
-def _collect(first: Mapping[str, bytes], second: Mapping[str, bytes]) -> tuple[Collected, Collected | None]:
-    collected, twin = Collected(), Collected()
-    parsed = {name: collected.add_text(data, name) for name, data in first.items()}
-    if first == second:
-        return collected, None
-    for name, data in second.items():
-        if first.get(name) == data:
-            twin.add(parsed[name])
-        else:
-            twin.add_text(data, name)
-    return collected, twin

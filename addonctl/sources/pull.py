@@ -4,8 +4,6 @@ import base64
 import json
 import os
 import re
-import shutil
-import tempfile
 import urllib.parse
 from collections.abc import Mapping
 from contextlib import suppress
@@ -13,6 +11,7 @@ from pathlib import Path
 
 from addonctl.model.errors import SourceError
 from addonctl.model.source import HelmSource
+from addonctl.sources import cache
 from addonctl.sources.programs import ProgramFailed, run, scratch
 
 _EXACT = re.compile(r"v?\d+\.\d+\.\d+([-+][-+.\w]+)?")
@@ -44,10 +43,7 @@ async def pull(helm: Path, source: HelmSource, credentials: Mapping[str, str], t
 
 def _store(archive: Path, target: Path) -> None:
     try:
-        target.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-        with tempfile.NamedTemporaryFile(dir=target.parent, delete=False) as partial:
-            shutil.copyfile(archive, partial.name)
-        Path(partial.name).replace(target)
+        cache.store(target, archive.read_bytes())
     except OSError as error:
         raise SourceError(
             f"cannot write to the cache {target.parent}: {error.strerror}. Set ADDONCTL_CACHE_DIR."

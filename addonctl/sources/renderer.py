@@ -1,13 +1,11 @@
 """The one way in to the sources, and what is remembered between renders."""
 
 import asyncio
-import os
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
-
-import platformdirs
 
 from addonctl.model import yamlio
 from addonctl.model.addon import Addon
@@ -17,11 +15,12 @@ from addonctl.model.objects import SECRET, Obj, digest, group_kind_of
 from addonctl.model.redaction import Redactor, secrets_of, strings_in
 from addonctl.model.rendered import Rendered
 from addonctl.model.source import HelmSource, ManifestsSource
-from addonctl.sources import chart, helm, kustomize, manifests, pull
+from addonctl.sources import cache, chart, helm, kustomize, manifests, pull
 from addonctl.sources.collect import Collected
 from addonctl.sources.local import Confinement
 from addonctl.sources.memo import Memo
-from addonctl.sources.programs import ProgramFailed, locate
+from addonctl.sources.output import Files, Reader
+from addonctl.sources.programs import ProgramFailed, both, locate
 
 # How long a version range stays resolved in a running process.
 _RANGE_SECONDS = 300
@@ -35,7 +34,8 @@ _LONGEST_CAUSE = 1500
 class Inputs:
     """What a render takes from the cluster."""
 
-    apis: Apis
+    # None before the first discovery. Such a render is shared with no other cluster.
+    apis: Apis | None
     kubeconfig: Obj = field(repr=False)
     values: Mapping[str, Any] = field(repr=False)
     credentials: Mapping[str, str] = field(repr=False)
@@ -49,6 +49,7 @@ class Renderer:
         self._archives: Memo[Path] = Memo(256, _RANGE_SECONDS)
         self._charts: Memo[chart.Chart] = Memo(256)
         self._renders: Memo[Rendered] = Memo(64)
+        self._reader = Reader()
         self._slots = asyncio.Semaphore(_PARALLEL_RENDERS)
 
     async def render(self, addon: Addon, inputs: Inputs) -> Rendered:
@@ -75,26 +76,28 @@ class Renderer:
 
     async def _helm(self, addon: Addon, source: HelmSource, inputs: Inputs) -> Rendered:
         program = locate("helm", self._programs)
-        found = await self._chart(program, addon, source, inputs)
+        found, major = await both(
+            self._chart(program, addon, source, inputs), self._majors.get(program, lambda: helm.major_version(program))
+        )
         # Values can hold templates too.
         traits = found.traits.with_text(yamlio.to_json(inputs.values))
         release = helm.Release(source.release_name or addon.name, addon.namespace, inputs.values, inputs.kubeconfig)
         revision = _revision(addon, found.digest, release.name, dict(inputs.values))
 
         async def render() -> Rendered:
-            major = await self._majors.get(program, lambda: helm.major_version(program))
-            collected, twin = await self._in_turn(program, major, replace(found, traits=traits), release)
+            outputs = await self._in_turn(
+                partial(helm.render, program, major, replace(found, traits=traits), release, revision)
+            )
+            collected, twin = await asyncio.to_thread(self._reader.collect, *outputs)
             rendered = await self._finish(addon, revision, collected, twin)
             return replace(rendered, lookups=traits.lookups, probes=traits.probes)
 
-        if traits.lookups:
+        if traits.lookups or inputs.apis is None:
             return await render()
         key = revision, inputs.apis.server_version, inputs.apis.answers(traits.probes)
         return await self._renders.get(key, render, lambda each: each.twin is None, _SHARING_PATIENCE)
 
-    async def _in_turn(
-        self, program: Path, major: int, found: chart.Chart, release: helm.Release
-    ) -> tuple[Collected, Collected | None]:
+    async def _in_turn(self, render: Callable[[], Awaitable[tuple[Files, Files]]]) -> tuple[Files, Files]:
         """Bounds the number of Helm processes. One that hangs on its cluster gives its turn up."""
         await self._slots.acquire()
         released = False
@@ -107,7 +110,7 @@ class Renderer:
 
         timer = asyncio.get_running_loop().call_later(_SHARING_PATIENCE, release_turn)
         try:
-            return await helm.render(program, major, found, release)
+            return await render()
         finally:
             timer.cancel()
             release_turn()
@@ -117,8 +120,7 @@ class Renderer:
             assert addon.spec.source
             # With the Secret's name in the key, a private chart is not served to a document without it.
             key = digest([source.repository, source.chart, source.version, repr(addon.spec.source.credentials)])
-            cache = Path(os.environ.get("ADDONCTL_CACHE_DIR") or platformdirs.user_cache_path("addonctl"))
-            path, confinement = (cache / "charts" / f"{key}.tgz").absolute(), None
+            path, confinement = cache.folder() / "charts" / f"{key}.tgz", None
 
             async def download() -> Path:
                 if not (pull.pinned(source) and path.exists()):

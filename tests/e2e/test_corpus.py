@@ -4,24 +4,10 @@ import pytest
 import yaml
 
 from tests.support import planes
+from tests.support.corpus import NAMESPACES, corpus_addons
 from tests.support.stories import crd_stories, velero_story
 from tests.support.world import World
 
-# No pod runs, so a fail-closed webhook would refuse every write that it matches.
-FAIL_OPEN = [
-    {
-        "target": {"kind": "(Mutating|Validating)WebhookConfiguration"},
-        "patch": "- {op: add, path: /webhooks/0/failurePolicy, value: Ignore}",
-    }
-]
-NAMESPACES = {
-    "velero": "velero",
-    "psmdb": "psmdb",
-    "cert-manager": "cert-manager",
-    "moco": "moco-system",
-    "kube-prometheus-stack": "monitoring",
-    "metrics-server": "kube-system",
-}
 pytestmark = pytest.mark.xdist_group("corpus")
 
 
@@ -104,12 +90,7 @@ def test_a_downgrade_that_would_erase_a_field_in_use_blocks(w, corpus, no_crds_l
 
 def test_every_addon_installs_settles_is_disabled_and_is_enabled_again(own_sandbox, corpus, tmp_path):
     w = World(own_sandbox, tmp_path)
-    addons = [
-        w.document({"manifests": {"path": str(corpus / name)}}, name, namespace=namespace)
-        for name, namespace in NAMESPACES.items()
-    ]
-    addons[2]["spec"]["patches"] = FAIL_OPEN
-    addons[3]["spec"]["dependsOn"] = ["cert-manager"]
+    addons = corpus_addons(w, corpus)
     for state, phase in (("enabled", "ready"), ("disabled", "removed"), ("enabled", "ready")):
         states = dict.fromkeys(NAMESPACES, state)
         result = w.reconcile(*addons, states=states, wait=True, timeout=120)

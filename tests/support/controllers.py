@@ -74,7 +74,7 @@ class Running:
 
 
 @contextmanager
-def controller(w, *flags, kubeconfig=None, ready=True):
+def controller(w, *flags, kubeconfig=None, ready=True, show_log=True):
     port = free_port()
     log = w.folder / f"controller-{port}.log"
     command = [
@@ -97,7 +97,8 @@ def controller(w, *flags, kubeconfig=None, ready=True):
             assert "Traceback" not in log.read_text() and '"level": "error"' not in log.read_text()
         finally:
             process.kill()
-            print(log.read_text()[-6000:])
+            if show_log:
+                print(log.read_text()[-6000:])
 
 
 def put(w, document, **spec):

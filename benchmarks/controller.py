@@ -1,0 +1,101 @@
+"""The controller on its own cluster."""
+
+import os
+import random
+import shutil
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import psutil
+
+from benchmarks import measure
+from tests.support import controllers, planes
+from tests.support.controllers import USER, controller, put, reaches
+from tests.support.corpus import corpus_addons
+from tests.support.world import World
+
+IDLE_SECONDS = 60
+
+
+def repairs(w, targets):
+    """Seconds from the outsider's answered write until a read shows the object repaired."""
+    edited, deleted = [], []
+    for number, target in enumerate(targets):
+        if number % 2:
+            w.api.delete(target, wait=False)
+            deleted.append(measure.until(lambda target=target: w.api.get(target), 60))
+        else:
+            key = next(iter(target["data"]))
+            w.api.patch(target, {"data": {key: "edited"}})
+            edited.append(measure.until(lambda target=target, key=key: w.api.get(target)["data"][key] != "edited", 60))
+        time.sleep(0.2)
+    print(f"edited: {measure.latencies(edited)}\ndeleted: {measure.latencies(deleted)}")
+
+
+def idle(running):
+    process = psutil.Process(running.process.pid)
+    process.cpu_percent()
+    time.sleep(IDLE_SECONDS)
+    return f"{process.cpu_percent():.1f}% of a core over {IDLE_SECONDS} s"
+
+
+def drift(arguments, folder):
+    """With the whole corpus installed. The objects that drift are those of its largest addon."""
+    if not os.environ.get("ADDONCTL_CORPUS"):
+        print("skipped: it needs ADDONCTL_CORPUS")
+        return
+    corpus = Path(shutil.copytree(os.environ["ADDONCTL_CORPUS"], folder / "corpus"))
+    with planes.sandbox() as sandbox:
+        w = World(sandbox, folder)
+        controllers.install(sandbox)
+        with controller(w, show_log=False) as running:
+            addons = [put(w, addon, state="enabled") for addon in corpus_addons(w, corpus)]
+            for addon in addons:
+                reaches(w, addon, "ready", 120)
+            time.sleep(3)
+            found = w.api.list("v1", "ConfigMap", selector="addonctl.dev/addon%3Dkube-prometheus-stack")
+            services = w.api.list("v1", "ServiceAccount", selector="addonctl.dev/addon%3Dkube-prometheus-stack")
+            print(f"{running.metric('addonctl_resources'):.0f} objects in {len(addons)} addons")
+            repairs(w, [each for pair in zip((found * 20)[:8], services * 8, strict=False) for each in pair])
+            pid = running.process.pid
+            print(f"memory: {measure.memory(pid):.0f} MB, at its peak {measure.memory(pid, 'VmHWM'):.0f} MB")
+
+
+def many_addons(arguments, folder):
+    for size in ((arguments.size or 1000) // 10, arguments.size or 1000):
+
+        def objects(w, number):
+            return [w.config_map(f"a{number}-{each}") for each in range(4)]
+
+        with planes.sandbox(simulate_node=False) as sandbox:
+            w = World(sandbox, folder)
+            time.sleep(2)
+            floor = measure.floor(
+                w.api, [w.namespace(), *(each for n in range(size) for each in objects(w, n))], write=True
+            )
+        with planes.sandbox(simulate_node=False) as sandbox:
+            w = World(sandbox, folder)
+            controllers.install(sandbox)
+            w.api.create(w.namespace())
+            with ThreadPoolExecutor(4) as pool:
+                list(
+                    pool.map(lambda n, w=w: put(w, w.addon(*objects(w, n), name=f"a{n}"), state="enabled"), range(size))
+                )
+            w.requests()
+            with controller(w, show_log=False) as running:
+                began = time.perf_counter()
+                measure.until(lambda size=size: running.log.read_text().count('"phase": "ready"') >= size, pause=0.1)
+                seconds = time.perf_counter() - began
+                measure.until(lambda: not running.metric("workqueue_depth"), pause=1)
+                settled, requests, pid = time.perf_counter() - began, w.requests(USER), running.process.pid
+                print(
+                    f"{size} addons of 4 objects: installed in {seconds:.1f} s, {seconds / floor.seconds:.1f} x the floor "
+                    f"({floor.seconds:.1f} s); statuses written by {settled:.1f} s; {len(requests)} requests, "
+                    f"{sum(each.write for each in requests)} writes; {sum(psutil.Process(pid).cpu_times()[:2]):.1f} s of CPU; "
+                    f"{measure.memory(pid, 'VmHWM'):.0f} MB at the peak",
+                    flush=True,
+                )
+                if size >= 1000:
+                    repairs(w, [objects(w, number)[0] for number in random.Random(0).sample(range(size), 200)])
+                    print(f"idle: {idle(running)}")

@@ -1,0 +1,151 @@
+"""The controller over simulated clusters: many cluster objects that share a few real API servers."""
+
+import json
+import random
+import shutil
+import socket
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import psutil
+
+from benchmarks import measure
+from benchmarks.controller import idle
+from tests.support import controllers, planes
+from tests.support.controllers import controller, put
+from tests.support.fleets import join, over_secrets, reported, toggle
+from tests.support.servers import free_port
+from tests.support.world import World
+
+SHARED_SERVERS, DEAD = 2, 20
+
+
+@contextmanager
+def platform(arguments, folder):
+    """The platform's world, those of the shared servers, and that of a server for one cluster alone."""
+    spec = measure.source_of(arguments)
+    (kind,) = spec["source"]
+    (key,) = spec["source"][kind]
+    source = Path(spec["source"][kind][key])
+    spec["source"][kind][key] = str((shutil.copytree if source.is_dir() else shutil.copy)(source, folder / source.name))
+    with ExitStack() as stack:
+        w = World(stack.enter_context(planes.sandbox()), folder)
+        worlds = [World(stack.enter_context(planes.sandbox()), folder, w.name) for _ in range(SHARED_SERVERS + 1)]
+        controllers.install(w.sandbox)
+        addon = put(w, w.document(**spec, namespace=arguments.namespace))
+        put(w, over_secrets(w))
+        yield w, addon, worlds[:-1], worlds[-1]
+
+
+def at(config, port):
+    config = json.loads(config.read_text())
+    config["clusters"][0]["cluster"]["server"] = f"https://127.0.0.1:{port}"
+    return config
+
+
+def toggles(w, cluster, lone):
+    """Seconds from the toggle's answered write until the cluster's own server has seen addonctl's first write."""
+    seconds = []
+    for state, phase in [("disabled", "removed"), ("enabled", "ready")] * 5:
+        lone.requests()
+        toggle(w, cluster, state)
+        seconds.append(
+            measure.until(lambda: any(each.write and each.user == "addonctl" for each in lone._audit.read()), 60)
+        )
+        reported(w, cluster, phase, "app", 120)
+    return f"median {sorted(seconds)[5]:.3f} s, slowest {max(seconds):.3f} s, of {len(seconds)}"
+
+
+def many_clusters(arguments, folder):
+    size = arguments.size or 1000
+    with (
+        platform(arguments, folder) as (w, _, shared, lone),
+        socket.create_server(("127.0.0.1", 0)) as silent,
+        controller(w, show_log=False) as running,
+    ):
+        pid = running.process.pid
+        timed = join(w, "timed", lone.kubeconfig, app="enabled")
+        # One object installs on each shared server. The others then find it installed, and watch it.
+        for cluster in (
+            timed,
+            *(join(w, f"first{n}", each.kubeconfig, app="enabled") for n, each in enumerate(shared)),
+        ):
+            reported(w, cluster, "ready", seconds=120)
+        base, joined = measure.memory(pid), len(shared) + 1
+        print(f"{joined} clusters: {base:.0f} MB")
+        for number in range(DEAD):
+            port = silent.getsockname()[1] if number % 2 else free_port()
+            join(w, f"dead{number}", at(lone.kubeconfig, port), app="enabled")
+        for total in sorted({size // 10, size // 5, size}):
+            began, cpu = time.perf_counter(), sum(psutil.Process(pid).cpu_times()[:2])
+            with ThreadPoolExecutor(2) as pool:
+                list(
+                    pool.map(
+                        lambda n: join(w, f"c{n}", shared[n % len(shared)].kubeconfig, app="enabled"),
+                        range(joined, total),
+                    )
+                )
+            measure.until(
+                lambda total=total: running.metric("addonctl_fleet_clusters", phase="ready") >= total, pause=1
+            )
+            seconds, cpu, added, joined = (
+                time.perf_counter() - began,
+                sum(psutil.Process(pid).cpu_times()[:2]) - cpu,
+                total - joined,
+                total,
+            )
+            toggled = toggles(w, timed, lone)
+            used = measure.memory(pid)
+            print(
+                f"{total} clusters and {DEAD} dead ones: {added} joined in {seconds:.1f} s ({cpu:.1f} s of CPU); {used:.0f} MB, "
+                f"at the peak {measure.memory(pid, 'VmHWM'):.0f} MB, {(used - base) / (total - len(shared) - 1):.2f} MB for each; "
+                f"{psutil.Process(pid).num_fds()} open files; a toggle is acted on in: {toggled}",
+                flush=True,
+            )
+        for each in shared:
+            each.requests()
+        print(f"idle: {idle(running)}; writes to the clusters meanwhile: {sum(len(each.writes()) for each in shared)}")
+
+
+def churn(arguments, folder):
+    """Clusters and addons come and go under new names, a toggle flips, and objects drift."""
+    with platform(arguments, folder) as (w, _, shared, lone), controller(w, show_log=False) as running:
+        process, chance, timed = (
+            psutil.Process(running.process.pid),
+            random.Random(0),
+            join(w, "timed", lone.kubeconfig),
+        )
+        began, rounds, reports = time.monotonic(), 0, 0
+        print("| Minute | Rounds | MB | Tasks | Open files | Series |\n|---|---|---|---|---|---|")
+        while reports <= 5:
+            rounds += 1
+            clusters = [join(w, f"c{rounds}-{n}", each.kubeconfig, app="enabled") for n, each in enumerate(shared)]
+            addon = put(w, w.addon(w.config_map(f"c{rounds}"), name=f"a{rounds}"), state="enabled")
+            for state, phase in (("enabled", "ready"), ("disabled", "removed")):
+                toggle(w, timed, state)
+                reported(w, timed, phase, "app", 120)
+            controllers.reaches(w, addon, "ready")
+            w.api.patch(w.config_map(f"c{rounds}"), {"data": {"key": str(chance.random())}})
+            controllers.reaches(w, put(w, w.document(None, f"a{rounds}"), state="disabled"), "removed")
+            for cluster in clusters:
+                reported(w, cluster, "ready", seconds=120)
+            for each in (addon, *clusters):
+                w.api.delete(each)
+            if time.monotonic() - began >= reports * arguments.minutes * 12:
+                # Idle connections close after 15 s.
+                time.sleep(20)
+                row = (
+                    measure.memory(process.pid),
+                    running.metric("addonctl_tasks"),
+                    process.num_fds(),
+                    len(running.samples()),
+                )
+                print(
+                    f"| {(time.monotonic() - began) / 60:.0f} | {rounds} | "
+                    + " | ".join(f"{each:.0f}" for each in row)
+                    + " |",
+                    flush=True,
+                )
+                reports += 1

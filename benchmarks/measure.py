@@ -1,0 +1,126 @@
+"""Timing processes, and the floor: bare requests for objects that are already parsed."""
+
+import asyncio
+import json
+import os
+import re
+import statistics
+import subprocess
+import threading
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import aiohttp
+
+from addonctl.cli.demo import STORY
+from addonctl.model import yamlio
+
+_AT_ONCE = 16
+_METADATA = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"
+
+
+@dataclass
+class Cost:
+    seconds: float
+    cpu: float = 0
+    megabytes: float = 0
+    requests: int = 0
+    writes: int = 0
+
+
+def memory(pid, field="VmRSS"):
+    return int(re.search(rf"{field}:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1024
+
+
+def process(*commands, **options):
+    """CPU includes child processes. Peak memory does not, so addonctl's is without Helm's."""
+    cost = Cost(0)
+    for command in commands:
+        began, done = time.perf_counter(), threading.Event()
+        running = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, **options)
+
+        def sample(pid=running.pid, done=done):
+            while not done.wait(0.02):
+                with suppress(OSError, TypeError):
+                    cost.megabytes = max(cost.megabytes, memory(pid, "VmHWM"))
+
+        threading.Thread(target=sample).start()
+        _, running.returncode, usage = os.wait4(running.pid, 0)
+        done.set()
+        cost.seconds += time.perf_counter() - began
+        cost.cpu += usage.ru_utime + usage.ru_stime
+        assert running.returncode == 0, command
+    return cost
+
+
+def floor(api, objects, *, write):
+    """Creates the objects, Namespaces and CRDs first, or reads their metadata."""
+    plurals = {
+        each["spec"]["names"]["kind"]: each["spec"] for each in objects if each["kind"] == "CustomResourceDefinition"
+    }
+
+    def path(obj):
+        if (spec := plurals.get(obj["kind"])) is None:
+            return api.path(obj)
+        scope = f"/namespaces/{obj['metadata']['namespace']}" * (spec["scope"] == "Namespaced")
+        return f"/apis/{obj['apiVersion']}{scope}/{spec['names']['plural']}/{obj['metadata']['name']}"
+
+    first = [each for each in objects if each["kind"] in ("Namespace", "CustomResourceDefinition")]
+    rest = [each for each in objects if each["kind"] not in ("Namespace", "CustomResourceDefinition")]
+    stages = [[(path(each), yamlio.to_json(each)) for each in stage] for stage in (first, rest)]
+
+    async def send(session, url, body):
+        while True:
+            if write:
+                headers = {"Content-Type": "application/apply-patch+yaml"}
+                request = session.patch(f"{url}?fieldManager=floor&force=true", data=body, headers=headers)
+            else:
+                request = session.get(url, headers={"Accept": _METADATA})
+            async with request as response:
+                text = await response.read()
+            if response.status != 404:
+                assert response.status < 300, text
+                return json.loads(text)
+            await asyncio.sleep(0.02)
+
+    async def run():
+        connector = aiohttp.TCPConnector(limit=_AT_ONCE, ssl=api.tls)
+        async with aiohttp.ClientSession(
+            api.server, connector=connector, headers={"Authorization": f"Bearer {api.token}"}
+        ) as session:
+            # Connections are open beforehand, as in a running process.
+            await asyncio.gather(*(session.head("/version") for _ in range(_AT_ONCE)))
+            began = time.perf_counter()
+            for stage in stages if write else [stages[0] + stages[1]]:
+                await asyncio.gather(*(send(session, *each) for each in stage))
+            return Cost(time.perf_counter() - began)
+
+    return asyncio.run(run())
+
+
+def source_of(arguments):
+    """An Addon's source and values."""
+    path = (arguments.source or STORY / "chart").resolve()
+    if path.is_dir() and not (path / "Chart.yaml").exists():
+        return {"source": {"manifests": {"path": str(path)}}}
+    values = yamlio.parse(arguments.values.read_bytes(), "values")[0].value if arguments.values else {}
+    return {"source": {"helm": {"chart": str(path)}}, "values": values}
+
+
+def spread(seconds):
+    return f"{statistics.median(seconds):.3f} ({min(seconds):.3f}-{max(seconds):.3f})"
+
+
+def latencies(seconds):
+    ordered = sorted(seconds)
+    return f"median {statistics.median(ordered):.3f} s, p99 {ordered[int(len(ordered) * 0.99 - 1e-9)]:.3f} s, of {len(ordered)}"
+
+
+def until(check, seconds=1800, pause=0.005):
+    began = time.perf_counter()
+    while not check():
+        assert time.perf_counter() - began < seconds, "timed out"
+        time.sleep(pause)
+    return time.perf_counter() - began

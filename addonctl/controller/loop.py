@@ -100,6 +100,8 @@ class Loop:
                     self._metrics.forget(member.name, name)
             for client in self._clients:
                 await client.aclose()
+            # A request that was cancelled on its way still says TLS's goodbye.
+            await asyncio.sleep(0.1)
 
     async def drain(self) -> None:
         """Start no more passes, and let those that have started end."""

@@ -18,7 +18,7 @@ from addonctl.controller.rollouts import Rollouts
 from addonctl.controller.roster import Roster
 from addonctl.engine import values
 from addonctl.engine.workshop import Workshop
-from addonctl.fleet.claims import Identities
+from addonctl.fleet.claims import Claim, Claims
 from addonctl.fleet.kubeconfigs import access_to
 from addonctl.fleet.shards import Shard
 from addonctl.kube.client import Client
@@ -28,6 +28,7 @@ from addonctl.model.errors import ClusterError, InvalidInput
 from addonctl.model.objects import Ref
 from addonctl.model.results import AddonResult, Phase
 from addonctl.model.schemas import FLEET
+from addonctl.model.state import State
 from addonctl.model.statuses import ReportedAddon, ReportStatus
 from addonctl.sources.local import Confinement
 from addonctl.sources.renderer import Renderer
@@ -61,8 +62,8 @@ class Operator:
         self._rollouts = Rollouts(self._home, options.inventory_namespace, options.owner, base, self._rollout_changed)
         self._values = References(self._home, self._loop.refresh, by_namespace=True)
         self._kubeconfigs = References(self._home, self._load_kubeconfig, by_namespace=False)
-        self._identities = Identities()
-        self._orders = Orders(self._addons, self._roster, self._rollouts, self._identities)
+        self._claims = Claims()
+        self._orders = Orders(self._addons, self._roster, self._rollouts, self._claims)
         self._watches = [each.watch for each in (self._addons, self._roster, self._reports, self._rollouts)]
         # For each of this shard's clusters: the Secrets that were read, and the access or why there is none.
         self._access: dict[str, tuple[object, Access | str]] = {}
@@ -98,9 +99,9 @@ class Operator:
                 identity = await identity_of(client) if identity is None else identity
             except ClusterError:
                 await asyncio.sleep(1)
-        self._identities.update(OWN, [identity, client.access.server])
         for name, report in self._reports.stored.items():
-            self._identities.update(name, [report.id] if name != OWN else [identity])
+            self._claims.identify(name, [report.id])
+        self._claims.identify(OWN, [identity, client.access.server])
         self._started = True
         if self._shard.first:
             self._loop.assign(OWN, client.access, {}, own=True)
@@ -116,16 +117,18 @@ class Operator:
             return
         known = self._addons.known.get(name)
         self._values.use(name, values.reads(known.addon) if known else ())
+        claims = [Claim("", OWN, known.state)] if known and known.state is not State.UNMANAGED else []
+        self._assign_all(self._claims.claim(OWN, name, claims))
         if self._shard.first:
-            self._loop.order(OWN, name, self._orders.own(name), urgent=False)
+            self._loop.order(OWN, name, self._orders.own(name))
         for fleet, followed in self._roster.fleets.items():
             if followed.fleet and any(each.name == name for each in followed.fleet.spec.addons):
                 self._assign_all(followed.members)
                 self._fleet_changed(fleet)
 
     def _cluster_changed(self, cluster: str) -> None:
-        if self._started:
-            self._assign_all(self._identities.same_as(cluster))
+        if self._started and cluster != OWN:
+            self._assign_all({cluster, *self._claims.claim_all(cluster, self._roster.memberships(cluster))})
             for fleet in self._roster.fleets:
                 self._fleet_changed(fleet)
 
@@ -140,14 +143,15 @@ class Operator:
         if self._shard.has(cluster):
             self._write_report(cluster)
         else:
-            self._assign_all(self._identities.update(cluster, [self._reports.stored.get(cluster, ReportStatus()).id]))
+            self._assign_all(self._claims.identify(cluster, [self._reports.stored.get(cluster, ReportStatus()).id]))
         for fleet in self._roster.memberships(cluster):
             self._fleet_changed(fleet)
 
     def _identified(self, member: Member) -> None:
         if member.name != OWN and member.target:
-            same = self._identities.update(member.name, [member.identity or "", member.target.client.access.server])
-            self._assign_all([member.name, *same] if same else ())
+            self._assign_all(
+                self._claims.identify(member.name, [member.identity or "", member.target.client.access.server])
+            )
 
     def _assign_all(self, clusters: Iterable[str]) -> None:
         for cluster in list(clusters):
@@ -166,7 +170,7 @@ class Operator:
             self._access.pop(cluster, None)
             self._results.pop(cluster, None)
             if not memberships:
-                self._identities.update(cluster, ())
+                self._claims.identify(cluster, ())
             return
         first, trouble = memberships[0], next((each.problem for each in memberships if each.problem), "")
         if len(refs := {each.ref for each in memberships}) > 1:
@@ -205,9 +209,7 @@ class Operator:
                 known = (
                     self._reports.stored.get(cluster, ReportStatus()).id if cluster not in self._loop.members else ""
                 )
-                same = self._identities.update(
-                    cluster, [known, access.server] if isinstance(access, Access) else [known]
-                )
+                same = self._claims.identify(cluster, [known, access.server] if isinstance(access, Access) else [known])
                 self._assign_all([cluster, *same])
 
         self._home.later(("kubeconfig", cluster), load)

@@ -7,7 +7,7 @@ from addonctl.controller.member import Order
 from addonctl.controller.rollouts import Rollouts
 from addonctl.controller.roster import Roster
 from addonctl.fleet import rollout
-from addonctl.fleet.claims import Claim, Identities, claims_in, clash
+from addonctl.fleet.claims import Claims
 from addonctl.model.errors import InvalidInput
 from addonctl.model.results import Phase
 from addonctl.model.state import State
@@ -21,7 +21,7 @@ class Orders:
     addons: Addons
     roster: Roster
     rollouts: Rollouts
-    identities: Identities
+    claims: Claims
 
     def own(self, name: str) -> Order | None:
         if (known := self.addons.known.get(name)) is None:
@@ -59,10 +59,5 @@ class Orders:
         return orders
 
     def _clash(self, cluster: str, name: str, state: State) -> tuple[Phase, str] | None:
-        if state is State.UNMANAGED:
-            return None
-        same = self.identities.same_as(cluster)
-        claims = [claim for each in same - {OWN} for claim in claims_in(each, self.roster.memberships(each), name)]
-        if OWN in same and (own := self.addons.known[name].state) is not State.UNMANAGED:
-            claims.append(Claim("", OWN, own))
-        return (Phase.BLOCKED, message) if (message := clash(claims)) else None
+        message = "" if state is State.UNMANAGED else self.claims.clash(cluster, name)
+        return (Phase.BLOCKED, message) if message else None

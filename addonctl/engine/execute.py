@@ -64,8 +64,7 @@ class Execution:
         steps = [step for step in self._plan.steps if step.writes or step.waits or step.failed]
         horizon = min((step.stage for step in steps if step.waits or step.failed), default=max(Stage))
         due = sorted((step for step in steps if step.stage <= horizon), key=lambda step: step.stage)
-        if any(step.live is None and step.body for step in steps):
-            self._store.check_size(self._inventory.with_entries(step.entry for step in steps if step.entry))
+        self._store.check_size(self._plan)
         # A dead webhook may refuse the inventory's write too, so its delete goes before that.
         if any(step.writes for step in due) and horizon is not Stage.UNBLOCK:
             due = [self._intend(step) if step.entry and (step.body or step.patch) else step for step in due]

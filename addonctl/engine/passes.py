@@ -87,6 +87,7 @@ class Pass:
             return early
         try:
             planned = await self._plan(self._batch.trusted_since, previewing=True)
+            self._batch.target.store.check_size(planned.plan)
         except AddonctlError as error:
             return AddonResult(self._name, self._state, Phase.FAILED, str(error))
         if planned.plan.blocked:

@@ -11,6 +11,7 @@ from addonctl.model import limits, marks
 from addonctl.model.errors import AddonctlError
 from addonctl.model.inventory import Inventory
 from addonctl.model.objects import SECRET, Obj, Ref, dig, labels
+from addonctl.planner.plan import Plan
 
 TYPE = "addonctl.dev/inventory"
 _KEY = "inventory"
@@ -66,7 +67,12 @@ class Store:
         named = ((ref, labels(secret)[marks.INVENTORY_LABEL]) for ref, secret in found.items())
         return sorted(addon for ref, addon in named if ref == self.ref(addon))
 
-    def check_size(self, inventory: Inventory) -> None:
+    def check_size(self, plan: Plan) -> None:
+        """Of the inventory as it will be once the whole plan is carried out."""
+        written = [step.entry for step in plan.steps if step.entry and step.writes]
+        if plan.inventory is None or all(entry.ref in plan.inventory.entries for entry in written):
+            return
+        inventory = plan.inventory.with_entries(written)
         unfilled = sum(not entry.uid for entry in inventory.entries.values())
         if len(stored_form.encode(inventory)) + unfilled * _ENTRY_GROWTH > limits.INVENTORY_BYTES:
             raise InventoryError(

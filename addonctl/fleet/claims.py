@@ -33,27 +33,55 @@ def clash(claims: Iterable[Claim]) -> str:
     return f"it is claimed by {named}, so nothing is done. Leave it to one of them."
 
 
-class Identities:
-    """Which names stand for one and the same cluster."""
+class Claims:
+    """All live claims. Several names may stand for one cluster, which signs tell: its address, or its UID.
+
+    Each change returns the clusters on which a clash has begun, ended or changed.
+    """
 
     def __init__(self) -> None:
-        self._of: dict[str, frozenset[str]] = {}
-        self._named: dict[str, set[str]] = {}
+        self._signs: dict[str, frozenset[str]] = {}
+        self._made: dict[str, dict[str, frozenset[Claim]]] = {}
+        # By sign and addon, the names that make each distinct claim.
+        self._index: dict[tuple[str, str], dict[tuple[str, State], set[str]]] = {}
 
-    def update(self, cluster: str, signs: Iterable[str]) -> set[str]:
-        """Returns the other names that it was or is now the same as, if anything changed."""
-        new, old = frozenset(filter(None, signs)), self._of.get(cluster, frozenset())
-        if new == old:
+    def identify(self, cluster: str, signs: Iterable[str]) -> set[str]:
+        new, made = frozenset(filter(None, signs)), dict(self._made.get(cluster, {}))
+        if new == self._signs.get(cluster, frozenset()):
             return set()
-        affected = self.same_as(cluster)
-        for sign in self._of.pop(cluster, ()):
-            self._named[sign].discard(cluster)
-            if not self._named[sign]:
-                del self._named[sign]
-        for sign in new:
-            self._of[cluster] = new
-            self._named.setdefault(sign, set()).add(cluster)
-        return affected ^ self.same_as(cluster)
+        affected = {each for addon in made for each in self.claim(cluster, addon, ())}
+        self._signs[cluster] = new
+        if not new:
+            del self._signs[cluster]
+        return affected.union(*(self.claim(cluster, addon, claims) for addon, claims in made.items()))
 
-    def same_as(self, cluster: str) -> set[str]:
-        return {cluster}.union(*(self._named[sign] for sign in self._of.get(cluster, ())))
+    def claim_all(self, cluster: str, memberships: Mapping[str, Membership]) -> set[str]:
+        addons = {*self._made.get(cluster, ()), *(name for each in memberships.values() for name in each.toggles)}
+        return {each for addon in addons for each in self.claim(cluster, addon, claims_in(cluster, memberships, addon))}
+
+    def claim(self, cluster: str, addon: str, claims: Iterable[Claim]) -> set[str]:
+        made = self._made.setdefault(cluster, {})
+        old, new, affected = made.pop(addon, frozenset()), frozenset(claims), set[str]()
+        if new:
+            made[addon] = new
+        if not made:
+            del self._made[cluster]
+        for sign in (cluster, *self._signs.get(cluster, ())) if new != old else ():
+            distinct = self._index.setdefault((sign, addon), {})
+            before = set(distinct)
+            for each in new - old:
+                distinct.setdefault((each.fleet, each.state), set()).add(cluster)
+            for each in old - new:
+                distinct[each.fleet, each.state].discard(cluster)
+                if not distinct[each.fleet, each.state]:
+                    del distinct[each.fleet, each.state]
+            if max(len(before), len(distinct)) > 1:
+                affected |= {cluster}.union(*distinct.values()) if before != distinct.keys() else {cluster}
+            if not distinct:
+                del self._index[sign, addon]
+        return affected
+
+    def clash(self, cluster: str, addon: str) -> str:
+        found = (self._index.get((sign, addon), {}) for sign in (cluster, *self._signs.get(cluster, ())))
+        rivals = (distinct for distinct in found if len(distinct) > 1)
+        return clash(Claim(fleet, min(names), state) for each in rivals for (fleet, state), names in each.items())

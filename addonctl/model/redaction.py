@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -33,6 +34,16 @@ def secrets_of(secret: dict[str, Any]) -> Iterator[str]:
         yield from (text, decoded(text))
 
 
+def _in_base64(text: str) -> Iterator[str]:
+    """Alone, and inside longer text such as "user:password", where it can start at any of three offsets."""
+    data = text.encode(errors="replace")
+    yield base64.b64encode(data).decode()
+    for skipped in range(3):
+        whole = data[skipped:][: (len(data) - skipped) // 3 * 3]
+        if len(whole) > _SHORTEST:
+            yield base64.b64encode(whole).decode()
+
+
 class Redactor:
     """Knows each secret as it is, line by line, in base64 and with JSON's escapes."""
 
@@ -42,8 +53,7 @@ class Redactor:
         for secret in self.secrets:
             for part in (secret, *map(str.strip, secret.splitlines())):
                 if len(part) >= _SHORTEST:
-                    encoded = base64.b64encode(part.encode(errors="replace")).decode()
-                    forms |= {part, encoded, json.dumps(part, ensure_ascii=False)[1:-1]}
+                    forms |= {part, json.dumps(part, ensure_ascii=False)[1:-1], *_in_base64(part)}
         self._forms = sorted(forms, key=len, reverse=True)
 
     def __repr__(self) -> str:
@@ -52,7 +62,8 @@ class Redactor:
     def scrub(self, text: str) -> str:
         for form in self._forms:
             text = text.replace(form, "\0")
-        return text.replace("\0", HIDDEN)
+        # With the base64 around it, which holds its first and last bytes.
+        return re.sub(r"[A-Za-z0-9+/]{0,3}\0+([A-Za-z0-9+/]{1,3}=*)?", HIDDEN, text)
 
     def finds(self, value: Any) -> bool:
         return bool(self.secrets) and any(

@@ -55,6 +55,8 @@ def parse(data: bytes, origin: str, *, with_lines: bool = False) -> list[Documen
         line = error.problem_mark.line if error.problem_mark else 0
         tabbed = any(re.match(r"[ -]*\t", each) for each in text.split("\n")[line : line + 1])
         problem = "a tab is used to indent. Use spaces" if tabbed else f"invalid YAML: {error.problem}"
+        if "nesting depth" in problem:
+            problem = f"nested deeper than the limit of {limits.NESTING}"
         raise InvalidInput(f"{origin}:{line + 1}: {problem}.") from None
     except yaml.YAMLError:
         raise InvalidInput(f"{origin} holds a control character, which YAML does not allow.") from None

@@ -56,13 +56,14 @@ async def _template(
     await asyncio.sleep(delay)
     with scratch() as folder:
         (folder / "kubeconfig").write_bytes(yamlio.to_json(release.kubeconfig))
+        (folder / "values.json").write_bytes(yamlio.to_json(release.values))
         output = folder / "output"
         output.mkdir()
         arguments = [
             "template",
             f"--namespace={release.namespace}",
             f"--kubeconfig={folder / 'kubeconfig'}",
-            "--values=-",
+            f"--values={folder / 'values.json'}",
             "--include-crds",
             # For real capabilities and `lookup`.
             "--dry-run=server",
@@ -74,5 +75,5 @@ async def _template(
             str(chart.path),
         ]
         env = {"TZ": zone, "KUBECACHEDIR": str(folder / "cache")}
-        await run(helm, arguments, stdin=yamlio.to_json(release.values), env=env)
+        await run(helm, arguments, env=env)
         return {file.relative_to(output).as_posix(): files.read(file) for file in files.walk(output, hidden=True)}

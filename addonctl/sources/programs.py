@@ -41,9 +41,7 @@ def locate(name: str, known: Mapping[str, Path]) -> Path:
     raise SourceError(f'this source needs "{name}", which is not on PATH. Install it, or add it to PATH.')
 
 
-async def run(
-    program: Path, arguments: Sequence[str], *, stdin: bytes = b"", env: Mapping[str, str] | None = None
-) -> bytes:
+async def run(program: Path, arguments: Sequence[str], *, env: Mapping[str, str] | None = None) -> bytes:
     # Helm's variables could point it at another cluster, or make it print values.
     inherited = {k: v for k, v in os.environ.items() if not k.startswith(("HELM_KUBE", "HELM_DEBUG"))}
     pipe = asyncio.subprocess.PIPE
@@ -51,7 +49,7 @@ async def run(
         process = await asyncio.create_subprocess_exec(
             program,
             *arguments,
-            stdin=pipe,
+            stdin=asyncio.subprocess.DEVNULL,
             stdout=pipe,
             stderr=pipe,
             env=inherited | dict(env or {}),
@@ -59,12 +57,10 @@ async def run(
         )
     except OSError as error:
         raise SourceError(f"cannot run {program}: {error.strerror}.") from None
-    assert process.stdin and process.stdout and process.stderr
+    assert process.stdout and process.stderr
     errors = asyncio.create_task(_tail(process.stderr))
     try:
         async with asyncio.timeout(limits.RENDER_SECONDS):
-            process.stdin.write(stdin)
-            process.stdin.close()
             output = bytearray()
             while chunk := await process.stdout.read(limits.MIB):
                 output += chunk

@@ -79,6 +79,8 @@ class Proxy:
         self.rule = None
         self.watches = set()
         self.session = None
+        # The writes that it has passed on and that are not answered yet.
+        self.writing = 0
 
     async def cut_watches(self):
         while self.watches:
@@ -89,7 +91,13 @@ class Proxy:
         call = Call(self, request, await request.read())
         with suppress(aiohttp.ClientError, ConnectionError):
             response = await self.rule(call) if self.rule else None
-            return response if response is not None else await call.forward()
+            if response is not None:
+                return response
+            self.writing += call.write
+            try:
+                return await call.forward()
+            finally:
+                self.writing -= call.write
         return call.cut()
 
     @asynccontextmanager

@@ -1,0 +1,163 @@
+"""Frozen state in, one plan out. The planner is pure, so its tests hand it plain objects."""
+
+import itertools
+from dataclasses import replace
+
+from addonctl.model import documents, objects
+from addonctl.model.apis import Apis, Resource
+from addonctl.model.marks import Marks
+from addonctl.model.objects import Ref, digest, group_kind_of
+from addonctl.model.redaction import Redactor
+from addonctl.model.rendered import Rendered
+from addonctl.model.state import State
+from addonctl.planner import desired, disable, enable, fields
+from addonctl.planner.observed import Lessons, Listing, Observed, Read, Records, Renders, Sibling
+from addonctl.planner.plan import Situation
+from tests.support.shapes import Shapes, with_meta
+
+s = Shapes("ns")
+MARKS = {"addonctl.dev/addon": "app", "addonctl.dev/owner": "us"}
+MANAGER = "addonctl-us"
+_GLOBAL = (objects.NAMESPACE, objects.CRD, objects.VOLUME, objects.CLUSTER_ROLE, objects.API_SERVICE, *objects.WEBHOOKS)
+_LOCAL = ("SECRET", "CONFIG_MAP", "SERVICE", "SERVICE_ACCOUNT", "CLAIM", "POD", "JOB", "DEPLOYMENT", "STATEFUL_SET")
+_RESOURCES = {
+    kind: Resource(
+        *kind, f"{kind[1].lower()}s", kind not in _GLOBAL, ("v1", "v2") if kind == objects.AUTOSCALER else ("v1",)
+    )
+    for kind in (*_GLOBAL, objects.AUTOSCALER, *(getattr(objects, name) for name in _LOCAL))
+}
+_uids = (f"uid-{number}" for number in itertools.count())
+
+
+def field_set(node):
+    return {f"f:{key}": field_set(value) for key, value in node.items()} if isinstance(node, dict) else {}
+
+
+def managed(obj, manager, owned=None, **entry):
+    given = {"manager": manager, "operation": "Apply", "fieldsV1": field_set(obj if owned is None else owned)} | entry
+    return with_meta(obj, managedFields=[*obj["metadata"].get("managedFields", ()), given])
+
+
+class Scene:
+    def __init__(self, *live):
+        self.live, self.inventories, self.siblings, self.lessons = {}, {}, {}, Lessons()
+        self.stale, self.unserved, self.asked = frozenset(), set(), []
+        self.put(*live)
+
+    def put(self, *live):
+        """Returns the last one. An object that has no UID gets a new one."""
+        obj = None
+        for each in live:
+            obj = with_meta(each, uid=each["metadata"].get("uid") or next(_uids), resourceVersion="1")
+            self.live[Ref.of(obj)] = obj
+        return obj
+
+    def get(self, obj):
+        return self.live[Ref.of(obj)]
+
+    def edit(self, obj, **metadata):
+        """Labels and annotations are merged, and None removes one."""
+        live = self.get(obj)
+        for key in metadata.keys() & {"labels", "annotations"}:
+            metadata[key] = {k: v for k, v in (live["metadata"].get(key, {}) | metadata[key]).items() if v is not None}
+        return self.put(with_meta(live, **metadata))
+
+    def remove(self, obj):
+        del self.live[Ref.of(obj)]
+
+    def entry(self, obj, name="app", **changes):
+        inventory = self.inventories[name]
+        self.inventories[name] = inventory.with_entries([replace(inventory.entries[Ref.of(obj)], **changes)])
+        return self.inventories[name].entries[Ref.of(obj)]
+
+    def record(self, name="app", **changes):
+        self.inventories[name] = replace(self.inventories[name], **changes)
+
+    def have(self, *wanted, name="app", **options):
+        """The state after these objects were installed."""
+        plan = self.enable(*wanted, name=name, **options)
+        assert not plan.blocked, plan
+        entries = []
+        for step in (step for step in plan.steps if step.body):
+            live = self.put(with_meta(managed(step.body, MANAGER), uid=step.live and step.live["metadata"]["uid"]))
+            entries.append(
+                replace(step.entry, uid=live["metadata"]["uid"], fingerprint=fields.fingerprint(live, MANAGER))
+            )
+        self.inventories[name] = replace(plan.inventory.with_entries(entries), installed=True, revision=plan.revision)
+        return self
+
+    def sibling(self, name, state, *wanted, depends_on=()):
+        """With no objects, it does not render."""
+        self.siblings[name] = Sibling(State(state), tuple(depends_on)), wanted
+
+    @property
+    def apis(self):
+        crds = [
+            obj for ref, obj in self.live.items() if ref.group_kind == objects.CRD and ref.name not in self.unserved
+        ]
+        return Apis("v1", _RESOURCES, self.stale).with_crds(crds)
+
+    def desired(self, *wanted, name="app", twin=None, lookups=False, revision=None, **spec):
+        (addon,) = documents.coerce([s.addon(name=name, **spec)])
+        rendered = Rendered(wanted, revision or digest(wanted), twin, lookups=lookups)
+        return addon, desired.prepare(addon, rendered, self.apis, Marks(name, "us")) if wanted else None
+
+    def settle(self, addon, planner, state="enabled", regenerate=()):
+        own = Sibling(State(state), tuple(addon.spec.depends_on))
+        siblings = {name: each[0] for name, each in self.siblings.items()} | {addon.name: own}
+        observed = Observed(self.apis, siblings, self.lessons)
+        at = Situation(
+            addon, Marks(addon.name, "us"), observed, self.inventories.get(addon.name), frozenset(regenerate)
+        )
+        while True:
+            observed.unanswered.clear()
+            result = planner(at)
+            if not observed.unanswered:
+                self.asked = list(observed.answers)
+                return result
+            observed.answers |= {each: self._answer(each) for each in observed.unanswered}
+
+    def enable(self, *wanted, regenerate=(), secrets=(), **options):
+        addon, rendered = self.desired(*wanted, **options)
+        return self.settle(addon, lambda at: enable.plan(at, rendered, Redactor(secrets)), regenerate=regenerate)
+
+    def disable(self, *wanted, **options):
+        addon, rendered = self.desired(*wanted, **options)
+        return self.settle(addon, lambda at: disable.plan(at, rendered), "disabled")
+
+    def _answer(self, question):
+        def shown(obj):
+            return obj if question.full else {"metadata": obj["metadata"]}
+
+        match question:
+            case Read(ref):
+                self.apis.find(ref.group_kind)
+                return shown(self.live[ref]) if ref in self.live else None
+            case Listing(kind, namespace):
+                terms = [each.split("=") for each in question.selector.split(",") if "=" in each]
+                found = {
+                    ref: (question.reduce or (lambda each: each))(shown(obj))
+                    for ref, obj in self.live.items()
+                    if group_kind_of(obj) == kind and namespace in ("", ref.namespace) and kind in self.apis.resources
+                    if all(obj["metadata"].get("labels", {}).get(key) == value for key, value in terms)
+                }
+                return {ref: each for ref, each in found.items() if each}
+            case Records(name):
+                return self.inventories.get(name)
+            case Renders(name):
+                wanted = self.siblings[name][1]
+                return self.desired(*wanted, name=name)[1].supply("ns") if wanted else None
+
+
+def step_for(plan, obj):
+    return next((step for step in plan.steps if step.ref == Ref.of(obj)), None)
+
+
+def verdict(plan, obj):
+    """Such as "delete", "keep crd" or "blocks foreign". None if the plan says nothing of it."""
+    step = step_for(plan, obj)
+    return step and " ".join(filter(None, ("blocks" if step.blocking else step.action, step.reason)))
+
+
+def written(plan):
+    return {step.ref.name for step in plan.steps if step.writes} - {"ns"}

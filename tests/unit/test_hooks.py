@@ -1,0 +1,131 @@
+"""planner/hooks.py."""
+
+from dataclasses import replace
+
+import pytest
+
+from addonctl.model.objects import Ref
+from addonctl.planner.plan import Stage
+from tests.support.scenes import MARKS, Scene, s, step_for, verdict, written
+from tests.support.shapes import hook, owned_by, with_meta
+
+MAP, ALL = s.config_map(), ["pre-install", "post-install", "pre-upgrade", "post-upgrade"]
+JOB = hook(s.job(), "pre-upgrade")
+
+
+def upgrading(*hooks):
+    """The hooks' objects are there from an earlier revision."""
+    scene = Scene().have(MAP, *(with_meta(each, annotations={}) for each in hooks))
+    scene.record(revision="earlier")
+    return scene
+
+
+def plan_of(scene, *hooks):
+    return scene.enable(MAP, *hooks, hooks=ALL, revision="new")
+
+
+def started(obj, status):
+    scene = upgrading(obj)
+    live = scene.get(obj)
+    scene.remove(obj)
+    scene.record(hooks=plan_of(scene, obj).inventory.hooks)
+    scene.put(live | {"status": status})
+    return scene
+
+
+def ended(kind):
+    return {"conditions": [{"type": kind, "status": "True"}]}
+
+
+def test_one_hook_runs_at_a_time_in_order_and_later_stages_wait():
+    hooks = [
+        hook(s.job("b"), "pre-install"),
+        hook(s.account("b"), "pre-install"),
+        hook(s.job("c"), "pre-install", weight="-1"),
+        hook(s.job("a"), "post-install"),
+        JOB,
+    ]
+    steps = [step for step in plan_of(Scene(), *hooks).steps if step.reason == "hook"]
+    assert [(str(step.ref), step.stage, step.writes, bool(step.waits)) for step in steps] == [
+        ("Job/ns/c", Stage.PRE_HOOKS, True, True),
+        ("ServiceAccount/ns/b", Stage.PRE_HOOKS, False, True),
+        ("Job/ns/b", Stage.PRE_HOOKS, False, True),
+        ("Job/ns/a", Stage.POST_HOOKS, False, True),
+    ]
+
+
+def test_nothing_runs_for_an_event_that_is_not_listed_or_a_revision_that_is_applied():
+    both = hook(s.job(), "pre-install,post-install")
+    assert step_for(Scene().enable(MAP, both, hooks=["post-install"]), both).stage is Stage.POST_HOOKS
+    assert verdict(Scene().enable(MAP, both), both) == "skip hook"
+    scene = Scene().have(MAP, JOB, hooks=ALL, revision="new")
+    assert verdict(plan_of(scene, JOB), JOB) is None
+    assert verdict(scene.enable(MAP, JOB, hooks=ALL, revision="newer"), JOB) == "create hook"
+
+
+@pytest.mark.parametrize(
+    ("obj", "spoil", "expected"),
+    [
+        (JOB, None, "delete hook"),
+        (hook(s.job(), "pre-upgrade", delete_policy="hook-failed"), None, "delete hook"),
+        (hook(s.account(), "pre-upgrade"), None, "delete hook"),
+        (hook(s.account(), "pre-upgrade", delete_policy="hook-failed"), None, "update hook"),
+        (hook(s.claim(), "pre-upgrade"), None, "update hook"),
+        (JOB, lambda scene: scene.edit(JOB, labels={"addonctl.dev/addon": None}), "blocks foreign"),
+        (JOB, lambda scene: scene.edit(JOB, uid="new"), "adopt hook"),
+        (JOB, lambda scene: scene.entry(JOB, keep=True), "blocks keep-policy"),
+        (JOB, lambda scene: scene.put(owned_by(s.claim(), scene.get(JOB))), "blocks cascade"),
+    ],
+)
+def test_what_an_earlier_revision_left(obj, spoil, expected):
+    scene = upgrading(obj)
+    spoil and spoil(scene)
+    plan = plan_of(scene, obj)
+    assert verdict(plan, obj) == expected
+    assert plan.blocked or step_for(plan, obj).waits
+
+
+@pytest.mark.parametrize(
+    ("policy", "status", "expected", "failed"),
+    [
+        ("", {}, "unchanged hook", False),
+        ("", ended("Complete"), None, False),
+        ("hook-succeeded", ended("Complete"), "delete hook", False),
+        ("hook-failed", ended("Complete"), None, False),
+        ("hook-succeeded", ended("Failed"), "unchanged hook", True),
+        ("hook-failed", ended("Failed"), "delete hook", True),
+    ],
+)
+def test_how_a_job_ends(policy, status, expected, failed):
+    job = hook(s.job(), "pre-upgrade", delete_policy=policy)
+    plan = plan_of(started(job, status), job)
+    assert verdict(plan, job) == expected
+    assert expected is None or (step_for(plan, job).failed, bool(step_for(plan, job).waits or failed)) == (failed, True)
+
+
+@pytest.mark.parametrize(("phase", "expected"), [("Running", "unchanged hook"), ("Succeeded", None)])
+def test_a_pod_counts_once_it_has_ended(phase, expected):
+    pod = hook(s.make("v1", "Pod", "pod"), "pre-upgrade")
+    assert verdict(plan_of(started(pod, {"phase": phase}), pod), pod) == expected
+
+
+def test_a_finished_hook_is_not_run_again_and_its_ttl_becomes_a_delete():
+    job = hook(s.job(ttlSecondsAfterFinished=0), "pre-upgrade")
+    assert "ttlSecondsAfterFinished" not in step_for(plan_of(upgrading(), job), job).body["spec"]
+    scene = started(job, ended("Complete"))
+    plan = plan_of(scene, job)
+    assert verdict(plan, job) == "delete hook"
+    scene.inventories["app"] = plan.inventory
+    for change in ({"uid": "replaced", "labels": MARKS}, None):
+        scene.edit(job, **change) if change else scene.remove(job)
+        assert not written(plan_of(scene, job))
+    assert Ref.of(job) not in plan_of(scene, job).inventory.entries
+    assert verdict(scene.enable(MAP, job, hooks=ALL, revision="newer"), job) == "create hook"
+
+
+def test_a_hooks_entry_stays_while_its_create_may_be_on_its_way_or_it_is_ours():
+    scene = upgrading(JOB)
+    assert Ref.of(JOB) in plan_of(scene, JOB).inventory.entries
+    scene.remove(JOB)
+    scene.inventories["app"] = scene.inventories["app"].with_entries([replace(scene.entry(JOB), uid="", token="t")])
+    assert plan_of(scene, JOB).inventory.entries[Ref.of(JOB)].token == "t"

@@ -1,0 +1,85 @@
+"""fleet/rollout.py and shards.py."""
+
+import gzip
+
+import pytest
+
+from addonctl.fleet.rollout import Record, Standing, advance, revision_of
+from addonctl.fleet.shards import Shard
+from addonctl.model.fleet import Rollout
+
+OLD, NEW, NEWER = ({"namespace": name} for name in ("old", "new", "newer"))
+GOOD = Record(revision_of(OLD), {revision_of(OLD): OLD})
+
+
+def step(record, spec, clusters, **policy):
+    """Each cluster is its spec and phase, and "away" if it is."""
+    standings = {f"c{n}": Standing(revision_of(each[0]), each[1], "away" in each) for n, each in enumerate(clusters)}
+    return advance(record, spec, standings, Rollout.model_validate({"maxInProgress": 2} | policy))
+
+
+def on(progress, spec):
+    return sorted(name for name, revision in progress.record.reached.items() if revision == revision_of(spec))
+
+
+@pytest.mark.parametrize(("limit", "reached"), [(2, 2), ("10%", 1), ("50%", 3), ("100%", 5)])
+def test_only_so_many_are_in_progress(limit, reached):
+    first = step(GOOD, NEW, [(OLD, "ready")] * 5, maxInProgress=limit)
+    assert (first.phase, len(on(first, NEW))) == ("progressing", reached)
+    assert step(first.record, NEW, [(OLD, "ready")] * 5, maxInProgress=limit).record == first.record
+
+
+def test_health_opens_the_way_and_the_last_cluster_makes_the_revision_good():
+    progress = step(GOOD, NEW, [(OLD, "ready")] * 3)
+    assert on(step(progress.record, NEW, [(NEW, "progressing")] * 2 + [(OLD, "ready")]), NEW) == ["c0", "c1"]
+    progress = step(progress.record, NEW, [(NEW, "ready"), (NEW, "progressing"), (OLD, "ready")])
+    assert (on(progress, NEW), progress.record.revision_for("newly enabled")) == (["c0", "c1", "c2"], GOOD.good)
+    progress = step(progress.record, NEW, [(NEW, "ready")] * 3)
+    assert (progress.phase, progress.record) == ("complete", Record(revision_of(NEW), {revision_of(NEW): NEW}))
+
+
+@pytest.mark.parametrize(("most", "phase"), [(0, "halted"), (1, "halted"), (2, "progressing")])
+@pytest.mark.parametrize("bad", ["failed", "blocked"])
+def test_failures_halt(most, phase, bad):
+    record = step(GOOD, NEW, [(OLD, "ready")] * 4).record
+    progress = step(record, NEW, [(NEW, "ready"), (NEW, bad), (OLD, "ready"), (OLD, "ready")], maxFailures=most)
+    assert (progress.phase, progress.failed, len(on(progress, NEW))) == (phase, ("c1",), 2 if phase == "halted" else 4)
+
+
+def test_a_new_revision_goes_to_the_broken_first_and_a_revert_to_all_at_once():
+    record = step(GOOD, NEW, [(OLD, "ready")] * 3).record
+    halted = [(NEW, "ready"), (NEW, "failed"), (OLD, "ready")]
+    progress = step(record, NEWER, halted, maxInProgress=1)
+    assert (on(progress, NEWER), on(progress, NEW), len(progress.record.specs)) == (["c1"], ["c0"], 3)
+    assert step(progress.record, NEWER, [halted[0], (NEWER, "failed"), halted[2]]).phase == "halted"
+    assert step(record, OLD, halted).record == GOOD
+
+
+def test_clusters_that_are_away_or_were_already_failing_hold_nothing_up_and_prove_nothing():
+    progress = step(GOOD, NEW, [(OLD, "failed", "away"), (OLD, "blocked"), (OLD, "ready")])
+    assert on(progress, NEW) == ["c1", "c2"]
+    assert step(progress.record, NEW, [(OLD, "failed", "away"), (NEW, "blocked"), (NEW, "ready")]).phase == "complete"
+    assert step(progress.record, NEW, [(OLD, "failed", "away"), (NEW, "blocked")]).record.good == GOOD.good
+    assert step(GOOD, NEW, []).phase == step(None, NEW, [(OLD, "ready")]).phase == "complete"
+
+
+def test_a_damaged_or_newer_record_is_not_used():
+    text = gzip.decompress(GOOD.encode())
+    assert Record.decode(GOOD.encode()) == GOOD
+    for data in (
+        b"",
+        b"junk",
+        gzip.compress(text.replace(b'"format": 1', b'"format": 2')),
+        gzip.compress(text.replace(b'"good": "', b'"good": "x')),
+    ):
+        assert Record.decode(data) is None
+
+
+def test_each_cluster_has_one_shard_and_a_new_shard_only_takes():
+    def shards(count):
+        return {name: [i for i in range(count) if Shard(i, count).has(name)] for name in map(str, range(2000))}
+
+    three, four = shards(3), shards(4)
+    assert all(len(each) == 1 for each in four.values())
+    assert all(four[name] in (three[name], [3]) for name in three)
+    assert 400 < sum(each == [3] for each in four.values()) < 600

@@ -1,6 +1,5 @@
 """Answering the planner's questions until it has none left."""
 
-import asyncio
 from collections import defaultdict
 from collections.abc import Awaitable, Callable
 from contextlib import aclosing
@@ -20,7 +19,6 @@ T = TypeVar("T")
 # From this many reads of one kind in one namespace, a list is tried first.
 _MANY = 6
 _FULL_PAGE = 100
-_REDISCOVERIES = 4
 
 
 async def settle(batch: Batch, observed: Observed, planner: Callable[[], T]) -> T:
@@ -107,11 +105,7 @@ async def _listing(client: Client, listing: Listing, attempt: int = 0) -> dict[R
     try:
         return await _in_some_version(resource, listing.version, lambda v: _list(client, resource, listing, v))
     except ApiError as error:
-        if error.status != 404 or attempt == _REDISCOVERIES:
-            raise
-    # Its CRD has just gone or changed. Only discovery may say that there is nothing to list.
-    await asyncio.sleep(0.05 * attempt)
-    await client.discover()
+        await client.look_again(error, attempt)
     return await _listing(client, listing, attempt + 1)
 
 

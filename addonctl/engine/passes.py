@@ -62,7 +62,7 @@ def refusal(batch: Batch, stored: Stored) -> str:
 
 
 def situation(batch: Batch, name: str, stored: Stored, lessons: Lessons) -> Situation:
-    observed = Observed(batch.target.client.apis, batch.siblings, lessons)
+    observed = Observed(batch.target.client.apis, batch.siblings, lessons, time.time())
     return Situation(batch.addons[name], Marks(name, batch.target.owner), observed, stored.inventory, batch.regenerate)
 
 

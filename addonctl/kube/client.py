@@ -1,11 +1,13 @@
 """The verbs that addonctl uses. Every write names the exact object that it may touch."""
 
+import asyncio
+import itertools
 from collections.abc import AsyncGenerator, Callable
 from typing import Any
 from urllib.parse import quote
 
 from addonctl.kube.discovery import discover
-from addonctl.kube.errors import ApiError
+from addonctl.kube.errors import ApiError, understood
 from addonctl.kube.http import Http
 from addonctl.kube.kubeconfig import Access
 from addonctl.kube.transport import Transport
@@ -15,6 +17,7 @@ from addonctl.model.objects import GroupKind, Obj, Ref, version_of
 from addonctl.model.yamlio import to_json
 
 _PAGE = 500
+_REDISCOVERIES = 5
 # No object ever has this resourceVersion, so an apply that carries it can create and cannot overwrite.
 CREATE_ONLY = {"resourceVersion": "1"}
 
@@ -50,7 +53,8 @@ class Client:
         await self.http.transport.close()
 
     async def discover(self) -> Apis:
-        found = await discover(self.http)
+        with understood("reading the cluster's APIs"):
+            found = await discover(self.http)
         if found != self.apis:
             self.apis = found
         return self.apis
@@ -65,23 +69,28 @@ class Client:
 
     async def get(self, ref: Ref, version: str | None = None, *, metadata_only: bool = False) -> Obj | None:
         """The object, or None if it is known to be absent. Unreadable raises."""
-        resource = self.apis.find(ref.group_kind)
-        if resource is None:
-            return None
-        path = self._url(ref, version if version in resource.versions else None)
-        try:
-            headers = accept_metadata() if metadata_only else None
-            return await self.http.request("GET", path, f"reading {ref}", headers=headers)
-        except ApiError as error:
-            if error.status != 404:
-                raise
-            # A 404 that does not name the object is about the version, which may have just gone.
-            if ref.name not in error.said and (await self.discover()).find(ref.group_kind) not in (
-                None,
-                resource,
-            ):
-                return await self.get(ref, version, metadata_only=metadata_only)
-            return None
+        headers = accept_metadata() if metadata_only else None
+        for attempt in itertools.count():
+            if (resource := self.apis.find(ref.group_kind)) is None:
+                break
+            path = self._url(ref, version if version in resource.versions else None)
+            try:
+                found = await self.http.request("GET", path, f"reading {ref}", headers=headers)
+                with understood(f"reading {ref}"):
+                    _exactly(found)
+                return found
+            except ApiError as error:
+                if error.status == 404 and error.name == ref.name:
+                    break
+                await self.look_again(error, attempt)
+        return None
+
+    async def look_again(self, error: ApiError, attempt: int) -> None:
+        """Raises, unless a CRD may just have come, gone or changed. Only discovery may say that a kind is gone."""
+        if error.status != 404 or attempt == _REDISCOVERIES:
+            raise error
+        await asyncio.sleep(0.05 * attempt)
+        await self.discover()
 
     async def pages(
         self,

@@ -2,6 +2,8 @@
 
 import json
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from addonctl.model.errors import ClusterError
 from addonctl.model.objects import dig
@@ -19,6 +21,15 @@ class Unreachable(ClusterError):
         self.transient = transient
 
 
+@contextmanager
+def understood(subject: str) -> Iterator[None]:
+    """Around reading an answer whose shape only the server vouches for."""
+    try:
+        yield
+    except (KeyError, TypeError, AttributeError, IndexError, json.JSONDecodeError):
+        raise ClusterError(f"{subject}: the answer is not what Kubernetes gives.") from None
+
+
 class ApiError(ClusterError):
     """`said` is the server's own text. It may quote the object that was sent."""
 
@@ -31,7 +42,11 @@ class ApiError(ClusterError):
         self.subject = subject
         self.retry_after = retry_after
         self.said = str(dig(answer, "message") or body[:200].decode(errors="replace").strip())
-        self.fields = [str(c["field"]) for c in dig(answer, "details", "causes") or () if c.get("field")]
+        self.name = dig(answer, "details", "name")
+        causes = dig(answer, "details", "causes")
+        self.fields = [
+            str(each["field"]) for each in (causes if isinstance(causes, list) else ()) if dig(each, "field")
+        ]
         super().__init__(self.explain(self.said))
 
     def explain(self, said: str) -> str:

@@ -9,7 +9,7 @@ from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from contextlib import aclosing
 
 from addonctl.kube.client import Client, accept_metadata, url
-from addonctl.kube.errors import ApiError
+from addonctl.kube.errors import ApiError, understood
 from addonctl.model.apis import Resource
 from addonctl.model.errors import ClusterError
 from addonctl.model.objects import Obj, Ref
@@ -61,8 +61,9 @@ class Watch:
         while True:
             began = time.monotonic()
             try:
-                version = version or await self._list()
-                version = await self._follow(version)
+                with understood(f"watching {self.resource.plural}"):
+                    version = version or await self._list()
+                    version = await self._follow(version)
             except ClusterError as error:
                 # After any break, list again: a server that came back may have been restored.
                 version = ""
@@ -124,10 +125,7 @@ class Watch:
             aclosing(_lines(response.content.iter_any())) as lines,
         ):
             async for line in lines:
-                try:
-                    event = json.loads(line)
-                except ValueError:
-                    raise ClusterError(f"{subject}: an event is not JSON.") from None
+                event = json.loads(line.decode(errors="replace"))
                 if event["type"] == "ERROR":
                     raise ApiError(event["object"].get("code", 500), json.dumps(event["object"]).encode(), subject)
                 version = event["object"]["metadata"]["resourceVersion"]

@@ -3,7 +3,9 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 
+from addonctl.model.apis import Resource
 from addonctl.model.objects import (
     CLAIM,
     CRD,
@@ -21,6 +23,9 @@ from addonctl.model.results import Reason
 from addonctl.planner.keep import lineage
 from addonctl.planner.observed import Observed
 from addonctl.planner.plan import Situation, Step, blocker, listed
+
+# The garbage collector looks for new kinds every 30 seconds.
+_DISCOVERY_SECONDS = 45
 
 
 @dataclass(slots=True)
@@ -60,6 +65,9 @@ def guard(at: Situation, deletes: list[Step], staying: Mapping[Ref, Obj]) -> Gua
                 "or retention policy, or delete the claim yourself."
             )
             guarded.steps.append(blocker(step.ref, Reason.CASCADE, message))
+        elif step.propagation and (unknown := _new_kinds(observed, orphaned.get(step.ref, ()))):
+            waits = f"the garbage collector to learn of {listed(unknown)}, so that it spares what {step.ref} owns"
+            guarded.steps.append(replace(step, propagation="", waits=waits))
         elif step.propagation and step.ref in orphaned:
             guarded.steps.append(replace(step, propagation="Orphan"))
             guarded.warnings.append(f"{step.ref} owns {listed(orphaned[step.ref])}, so all that it owns stays.")
@@ -68,6 +76,17 @@ def guard(at: Situation, deletes: list[Step], staying: Mapping[Ref, Obj]) -> Gua
     if stuck := [ref for ref, obj in resources.items() if obj["metadata"].get("finalizers")]:
         guarded.warnings.append(f"these stay with a finalizer that only the addon may remove: {listed(stuck)}.")
     return guarded
+
+
+def _new_kinds(observed: Observed, dependents: Iterable[Ref]) -> set[str]:
+    """`Orphan` frees only the dependents that the collector sees. It would delete the others once it does."""
+
+    def new(resource: Resource) -> bool:
+        crd = observed.get(Ref(*CRD, "", f"{resource.plural}.{resource.group}"))
+        created = dig(crd, "metadata", "creationTimestamp")
+        return bool(created) and abs(observed.now - datetime.fromisoformat(created).timestamp()) < _DISCOVERY_SECONDS
+
+    return {ref.kind for ref in dependents if ref.custom and new(observed.apis.resources[ref.group_kind])}
 
 
 def _custom_kinds(at: Situation, doomed: Iterable[Ref]) -> Iterator[GroupKind]:

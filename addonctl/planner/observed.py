@@ -81,6 +81,8 @@ class Observed:
     apis: Apis
     siblings: Mapping[str, Sibling] = field(default_factory=dict)
     lessons: Lessons = field(default_factory=Lessons)
+    # Seconds since the epoch.
+    now: float = 0
     answers: dict[Hashable, Any] = field(default_factory=dict)
     unanswered: set[Question] = field(default_factory=set)
 

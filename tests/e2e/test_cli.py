@@ -225,3 +225,15 @@ def test_an_interrupt_ends_it_without_a_traceback(w):
         said = running.stderr.read()
     assert running.returncode == 130
     assert "interrupted" in said and "Traceback" not in said
+
+
+def test_an_exec_plugin_gives_the_token(w):
+    config = json.loads(w.kubeconfig.read_text())
+    version = "client.authentication.k8s.io/v1"
+    issued = {"apiVersion": version, "kind": "ExecCredential", "status": config["users"][0]["user"]}
+    config["users"][0]["user"] = {
+        "exec": {"apiVersion": version, "command": "echo", "args": [json.dumps(issued)], "interactiveMode": "Never"}
+    }
+    w.kubeconfig = w.save(config, name="kubeconfig")
+    assert w.cli("apply", "-f", w.save(w.chart(w.config_map(), state="enabled"))).returncode == 0
+    assert w.api.alive(w.config_map())

@@ -1,10 +1,12 @@
 """Promise 6."""
 
+import itertools
+
 import pytest
 
 from tests.support.api import eventually
 from tests.support.shapes import owned_by, with_meta
-from tests.support.world import row, rows
+from tests.support.world import World, row, rows
 
 KEEP = {"helm.sh/resource-policy": "keep"}
 
@@ -12,7 +14,7 @@ KEEP = {"helm.sh/resource-policy": "keep"}
 def leave(w, how, **spec):
     """Disable the addon, or prune everything but a ServiceAccount."""
     rest = w.addon(w.account(), maxPrunePercent=100, **spec)
-    return w.attempt(rest, "disabled" if how == "disable" else "enabled")
+    return w.attempt(rest, "disabled" if how == "disable" else "enabled", timeout=120)
 
 
 both_ways = pytest.mark.parametrize("how", ["disable", "prune"])
@@ -101,24 +103,28 @@ def test_a_stateful_set_that_deletes_its_claims_blocks(w, policy, phase):
     assert w.api.alive(claim)
 
 
-@both_ways
-@pytest.mark.parametrize("crds", ["manage", "foreign", "external"])
-def test_a_users_resource_outlives_its_owner_and_the_labels_it_inherited(w, how, crds):
-    kinds = [w.crd("Schedule"), w.crd("Backup")]
-    if crds != "manage":
-        w.api.create(*kinds)
-    spec = {"crds": "external"} if crds == "external" else {}
-    w.enable(w.addon(*kinds, w.account(), w.config_map(), w.custom("Schedule"), **spec))
-    schedule = w.api.get(w.custom("Schedule"))
-    inherited = {key: schedule["metadata"][key] for key in ("labels", "annotations")}
-    copy = w.api.create(with_meta(w.custom("Backup", "copy"), **inherited))
-    child = w.api.create(owned_by(with_meta(w.custom("Backup", "child"), **inherited), w.api.get(w.config_map())))
-    # The garbage collector learns of a new kind only after a while, so the request is the witness.
-    result = leave(w, how, **spec)
-    assert row(result, w.config_map()) == "delete"
-    assert any(f"Backup/{w.name}/child" in warning for warning in result.warnings)
-    assert w.api.get(w.config_map()) is None
-    assert w.api.alive(copy) and w.api.alive(child)
+def test_a_users_resource_outlives_its_owner_and_the_labels_it_inherited(w):
+    """All cases together, since each waits until the garbage collector knows its new CRDs."""
+    cases = []
+    for how, crds, owner in itertools.product(["disable", "prune"], ["manage", "foreign", "external"], [0, 1]):
+        here = World(w.sandbox, w.folder)
+        kinds, owners = [here.crd("Schedule"), here.crd("Backup")], [here.config_map(), here.custom("Schedule")]
+        if crds != "manage":
+            here.api.create(*kinds)
+        spec = {"crds": "external"} if crds == "external" else {}
+        here.enable(here.addon(*kinds, here.account(), owners[owner], **spec))
+        live = here.api.get(owners[owner])
+        inherited = {key: live["metadata"][key] for key in ("labels", "annotations")}
+        copy = here.api.create(with_meta(here.custom("Backup", "copy"), **inherited))
+        child = here.api.create(owned_by(with_meta(here.custom("Backup", "child"), **inherited), live))
+        cases.append((here, how, spec, live, copy, child))
+    for here, how, spec, owner, copy, child in reversed(cases):
+        result = leave(here, how, **spec)
+        assert row(result, owner) == "delete"
+        assert any(f"Backup/{here.name}/child" in warning for warning in result.warnings)
+        assert here.api.get(owner) is None
+        assert here.api.alive(copy) and here.api.alive(child)
+        assert "ownerReferences" not in here.api.get(child)["metadata"]
 
 
 @pytest.mark.parametrize("dependent", ["kept", "namespace", "crd"])

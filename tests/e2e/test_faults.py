@@ -10,6 +10,7 @@ from aiohttp import web
 from tests.support import planes
 from tests.support.api import eventually
 from tests.support.controllers import controller, put, reaches
+from tests.support.fleets import join, over_secrets, reported
 from tests.support.interrupts import reconciling, removal, upgrade
 from tests.support.shapes import fields, version
 
@@ -96,7 +97,7 @@ def test_only_what_can_succeed_is_retried(w, proxy, status, tries):
 @pytest.mark.parametrize(
     "what", ["configmaps", "secrets", "persistentvolumeclaims", "validatingwebhookconfigurations", "/apis"]
 )
-@pytest.mark.parametrize("fault", ["stall", "403", "not JSON"])
+@pytest.mark.parametrize("fault", ["stall", "403", "404", "not JSON"])
 def test_a_read_that_fails_never_leads_to_a_write(w, proxy, what, fault):
     addon = w.addon(w.config_map(), w.service())
     w.enable(addon)
@@ -106,7 +107,7 @@ def test_a_read_that_fails_never_leads_to_a_write(w, proxy, what, fault):
             return None
         if fault == "stall":
             await call.stall()
-        return call.refuse(403) if fault == "403" else web.Response(text="<html>Sign in</html>")
+        return call.refuse(int(fault)) if fault.isdecimal() else web.Response(text="<html>Sign in</html>")
 
     proxy.rule = unreadable
     w.writes()
@@ -171,6 +172,27 @@ def test_the_controller_recovers_from_a_broken_watch(home, proxy, fault):
         eventually(lambda: w.api.get(w.config_map()), 10)
         w.api.patch(addon, {"spec": {"state": "disabled"}})
         reaches(w, addon, "removed", 10)
+
+
+@pytest.mark.parametrize(
+    "nonsense", ["{}", '{"kind": "APIGroupDiscoveryList", "items": [7], "type": "ADDED", "object": []}']
+)
+def test_a_cluster_that_answers_nonsense_does_not_end_the_controller(home, proxy, nonsense):
+    w = home
+
+    async def babble(call):
+        return web.Response(text=f"{nonsense}\n")
+
+    put(w, w.addon(w.config_map()))
+    put(w, over_secrets(w))
+    with controller(w, "--resync=0.5") as running:
+        cluster = join(w, "one", proxy.kubeconfig, app="enabled")
+        reported(w, cluster, "ready")
+        proxy.rule = babble
+        planes.in_background(proxy.cut_watches())
+        reported(w, join(w, "two", proxy.kubeconfig, app="enabled"), "unreachable")
+        reported(w, cluster, "failed", "app")
+        assert running.get("/healthz").status == 200
 
 
 def test_a_leader_that_is_cut_off_from_its_lease_stops_writing_before_the_next_starts(home, proxy):

@@ -234,6 +234,17 @@ def test_an_owner_of_something_precious_is_deleted_with_orphan(how, chain, propa
     assert bool(plan.warnings) is (propagation == "Orphan")
 
 
+@pytest.mark.parametrize(
+    ("created", "waits"),
+    [("1969-12-31T23:59:16Z", True), ("1969-12-31T23:59:15Z", False), ("1971-01-01T00:00:00Z", False)],
+)
+def test_an_orphaning_delete_waits_until_the_garbage_collector_knows_the_kind(created, waits):
+    scene = Scene(with_meta(s.crd(), creationTimestamp=created)).have(s.crd(), MAP, s.account())
+    scene.put(owned_by(s.custom(), scene.get(MAP)))
+    plan = scene.disable()
+    assert (step_for(plan, MAP).propagation, written(plan) - {"settings"}) == ("" if waits else "Orphan", {"runner"})
+
+
 def test_relatives_of_a_custom_resource_and_kept_objects_are_precious_and_our_own_deletes_are_not():
     kept = with_meta(s.config_map("kept"), annotations=KEEP)
     scene = Scene(s.crd(), s.crd("Schedule")).have(

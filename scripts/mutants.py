@@ -1,0 +1,161 @@
+"""Change each decision in the planner, one at a time, and see whether its unit tests notice.
+
+A survivor in a file that holds guards fails the run, unless surviving_mutants.txt says why it is harmless.
+mutmut passes over decorated classes and properties, where several guards live, so this swaps code in a fork.
+"""
+
+import ast
+import copy
+import importlib
+import inspect
+import os
+import signal
+import sys
+from pathlib import Path
+
+import pytest
+from _pytest.runner import runtestprotocol
+
+ROOT = Path(__file__).parent.parent
+TESTS = [
+    str(ROOT / "tests" / "unit" / f"test_{name}.py")
+    for name in ("removal", "ownership", "writes", "crds", "hooks", "health")
+]
+GUARDS = (
+    "ownership",
+    "removal",
+    "keep",
+    "cascade",
+    "services",
+    "crds",
+    "schemas",
+    "needs",
+    "handover",
+    "enable",
+    "disable",
+    "record",
+    "takeover",
+)
+OPPOSITES = {
+    ast.Eq: ast.NotEq,
+    ast.NotEq: ast.Eq,
+    ast.Is: ast.IsNot,
+    ast.IsNot: ast.Is,
+    ast.In: ast.NotIn,
+    ast.NotIn: ast.In,
+    ast.Lt: ast.LtE,
+    ast.LtE: ast.Lt,
+    ast.Gt: ast.GtE,
+    ast.GtE: ast.Gt,
+}
+
+
+def variants(node):
+    """Other nodes that could stand in this one's place."""
+
+    def but(**changes):
+        other = copy.copy(node)
+        vars(other).update(changes)
+        return other
+
+    if isinstance(node, ast.BoolOp):
+        for index in range(len(node.values)):
+            rest = node.values[:index] + node.values[index + 1 :]
+            yield but(values=rest) if len(rest) > 1 else rest[0]
+    elif isinstance(node, ast.Compare) and type(node.ops[0]) in OPPOSITES:
+        yield but(ops=[OPPOSITES[type(node.ops[0])](), *node.ops[1:]])
+    elif isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Not):
+        yield node.operand
+    elif isinstance(node, ast.If | ast.IfExp):
+        yield from (but(test=ast.Constant(value)) for value in (True, False))
+    elif isinstance(node, ast.comprehension) and node.ifs:
+        yield but(ifs=[])
+    elif isinstance(node, ast.Constant) and isinstance(node.value, bool):
+        yield ast.Constant(not node.value)
+    elif isinstance(node, ast.BinOp) and isinstance(node.op, ast.BitOr | ast.BitAnd | ast.Sub):
+        yield from (node.left, node.right)
+    elif isinstance(node, ast.Call) and getattr(node.func, "id", "") in ("any", "all"):
+        yield but(func=ast.Name({"any": "all", "all": "any"}[node.func.id], ast.Load()))
+
+
+def places(node):
+    """Each node below this one, with a function that puts another in its place. Annotations do not run."""
+    for name, value in ast.iter_fields(node):
+        for index, child in enumerate(value if isinstance(value, list) else [value]):
+            if isinstance(child, ast.AST) and name not in (
+                "annotation",
+                "returns",
+                "decorator_list",
+                "args" * isinstance(node, ast.FunctionDef),
+            ):
+                yield (
+                    child,
+                    (lambda new, v=value, i=index: v.__setitem__(i, new))
+                    if isinstance(value, list)
+                    else (lambda new, n=name: setattr(node, n, new)),
+                )
+                yield from places(child)
+
+
+def mutants(file):
+    module = importlib.import_module(f"addonctl.planner.{file.stem}")
+    for top in ast.parse(file.read_text()).body:
+        owner, members = (getattr(module, top.name), top.body) if isinstance(top, ast.ClassDef) else (module, [top])
+        for function in (each for each in members if isinstance(each, ast.FunctionDef)):
+            live = inspect.getattr_static(owner, function.name)
+            live = inspect.unwrap(getattr(live, "fget", live))
+            for node, put in list(places(function)):
+                for other in variants(node):
+                    put(other)
+                    compiled = compile(ast.fix_missing_locations(ast.Module([function], [])), str(file), "exec")
+                    put(node)
+                    before, after = (ast.unparse(getattr(each, "test", each)).strip()[:90] for each in (node, other))
+                    code = next(each for each in compiled.co_consts if getattr(each, "co_name", "") == function.name)
+                    yield f"{file.stem}.{function.name}: {before} -> {after}", live, code
+
+
+class Runner:
+    def __init__(self, names):
+        self.names, self.survivors, self.total = names, [], 0
+
+    def killed(self, items, live=None, code=None):
+        if (child := os.fork()) == 0:
+            signal.alarm(20)
+            if live:
+                live.__code__ = code
+            # The tests that failed last are the likeliest to fail again.
+            failing = next(
+                (n for n, item in enumerate(items) if any(each.failed for each in runtestprotocol(item, log=False))),
+                None,
+            )
+            os.write(self.pipe[1], f"{-1 if failing is None else failing:6}".encode())
+            os._exit(0)
+        if os.waitpid(child, 0)[1]:
+            return True
+        if (failing := int(os.read(self.pipe[0], 6))) >= 0:
+            items.insert(0, items.pop(failing))
+        return failing >= 0
+
+    def pytest_runtestloop(self, session):
+        self.pipe = os.pipe()
+        items = [item for item in session.items if not hasattr(item.function, "hypothesis")]
+        assert not self.killed(items), "the tests fail as they are"
+        for file in sorted((ROOT / "addonctl" / "planner").glob("[a-z]*.py")):
+            for name, live, code in mutants(file) if not self.names or file.stem in self.names else ():
+                self.total += 1
+                if not self.killed(items, live, code):
+                    self.survivors.append(name)
+        return True
+
+
+if __name__ == "__main__":
+    runner = Runner(sys.argv[1:])
+    if pytest.main([*TESTS, "-q", "--tb=no", "--assert=plain", "--timeout=0", "-p", "no:cacheprovider"], [runner]):
+        sys.exit("the tests could not be run")
+    explained = (Path(__file__).parent / "surviving_mutants.txt").read_text().splitlines()
+    unexplained = [each for each in runner.survivors if each.partition(".")[0] in GUARDS and each not in explained]
+    print("\n".join(f"{'UNEXPLAINED ' * (each in unexplained)}{each}" for each in runner.survivors))
+    print(
+        f"{runner.total} mutants, {len(runner.survivors)} survivors, {len(unexplained)} of them in guards and unexplained"
+    )
+    sys.exit(bool(unexplained))

@@ -40,16 +40,14 @@ def adopt(at: Situation, desired: Desired, release: str | None) -> Plan:
         annotations(step.live).get(marks.HELM_NAMESPACE, at.addon.namespace)
         for step in steps
         if step.live and annotations(step.live).get(marks.HELM_RELEASE) == release
-    }
+    } or {at.addon.namespace}
     records = {
         ref: live
-        for home in sorted(homes | {at.addon.namespace})
+        for home in sorted(homes)
         for ref, live in at.observed.list(SECRET, home, selector=f"name={release},owner in (helm,{RETIRED})").items()
     }
     if not records:
-        return Plan(
-            refusal=f'there is no Helm release "{release}" in {listed(homes or [at.addon.namespace])}. See "helm list -A".'
-        )
+        return Plan(refusal=f'there is no Helm release "{release}" in {listed(homes)}. See "helm list -A".')
     if not any(step.entry for step in steps):
         return Plan(
             refusal=f'the addon renders no object of the Helm release "{release}". Check releaseName and namespace.'

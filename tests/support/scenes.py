@@ -105,7 +105,7 @@ class Scene:
     def settle(self, addon, planner, state="enabled", regenerate=()):
         own = Sibling(State(state), tuple(addon.spec.depends_on))
         siblings = {name: each[0] for name, each in self.siblings.items()} | {addon.name: own}
-        observed = Observed(self.apis, siblings, self.lessons)
+        observed = Observed(self.apis, siblings, self.lessons, now=100)
         at = Situation(
             addon, Marks(addon.name, "us"), observed, self.inventories.get(addon.name), frozenset(regenerate)
         )

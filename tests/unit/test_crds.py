@@ -202,3 +202,15 @@ def test_crds_are_stamped_unless_they_may_be_deleted_and_awaited_until_they_are_
 
 def test_the_inventory_remembers_a_crd_that_left_the_source():
     assert Scene(s.crd()).have(s.crd()).enable(s.config_map()).inventory.crds == (NAME,)
+
+
+def test_a_crd_of_ours_that_becomes_external_is_kept_in_the_inventory():
+    plan = Scene().have(s.crd(), s.config_map()).enable(s.crd(), s.config_map(), crds="external")
+    assert (verdict(plan, s.crd()), plan.inventory.skipped) == ("keep external", ())
+
+
+def test_every_version_is_awaited():
+    both = s.crd("Backup", version(), version("v2", storage=False))
+    scene = Scene().have(both)
+    scene.put(scene.get(both) | {"spec": s.crd()["spec"]})
+    assert step_for(scene.enable(both), both).waits

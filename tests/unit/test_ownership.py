@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from addonctl.model.inventory import Entry, Origin
+from addonctl.model.inventory import Entry, Inventory, Origin
 from addonctl.model.marks import Marks
 from addonctl.model.objects import Ref
 from addonctl.planner import adoption, record, takeover
@@ -360,6 +360,19 @@ def test_from_helm_retires_the_records_last_and_only_of_a_release_that_fits():
     assert adopt(scene, s.account(), release="old").blocked
     scene.put(with_meta(RECORD, namespace="ns"))
     assert adopt(scene, s.service(), release="old").blocked
+
+
+def test_adopt_keeps_the_entries_that_it_has_and_retires_no_namesake():
+    namesake = with_meta(RECORD, namespace="ns")
+    scene = Scene(RECORD, namesake, with_meta(MAP, annotations=HELM), s.account()).have(s.service(), s.claim())
+    plan = adopt(scene, MAP, s.account(), s.service(), release="old")
+    assert [verdict(plan, each) for each in (RECORD, namesake)] == ["update", None]
+    assert plan.inventory.entries == scene.inventories["app"].entries
+
+
+def test_a_step_that_only_patches_is_not_recorded_before_its_intent():
+    step = step_for(adopt(Scene(MAP), MAP), MAP)
+    assert not record.recorded(Inventory("app"), [step], ()).entries
 
 
 def test_release_patches_only_what_still_has_our_marks():

@@ -236,7 +236,7 @@ def test_an_owner_of_something_precious_is_deleted_with_orphan(how, chain, propa
 
 @pytest.mark.parametrize(
     ("created", "waits"),
-    [("1969-12-31T23:59:16Z", True), ("1969-12-31T23:59:15Z", False), ("1971-01-01T00:00:00Z", False)],
+    [("1970-01-01T00:00:56Z", True), ("1970-01-01T00:00:55Z", False), ("1971-01-01T00:00:00Z", False)],
 )
 def test_an_orphaning_delete_waits_until_the_garbage_collector_knows_the_kind(created, waits):
     scene = Scene(with_meta(s.crd(), creationTimestamp=created)).have(s.crd(), MAP, s.account())
@@ -288,7 +288,7 @@ def test_a_service_that_is_still_called_blocks_unless_also_remove_takes_the_call
     steps = [step_for(plan, each) for each in (s.deployment(), extension, s.service())]
     assert [each.propagation for each in steps] == ["Foreground", "Background", "Background"]
     assert steps[0].stage < steps[1].stage < steps[2].stage and steps[1].waits
-    assert verdict(plan, bystander) is None
+    assert (verdict(plan, bystander), plan.blocked) == (None, False)
     scene.edit(extension, deletionTimestamp="now")
     assert not step_for(leave(scene, how, alsoRemove=[rule]), extension).writes
     scene.edit(s.service(), uid="new")
@@ -319,8 +319,34 @@ def test_a_kept_crd_that_needs_converting(stored, resources, service, blocked):
     assert scene.disable().blocked is blocked
 
 
+def test_a_service_goes_with_its_webhook_or_once_that_has_moved():
+    scene = Scene().have(s.service(), s.webhook(), s.deployment())
+    assert verdict(scene.enable(s.webhook()), s.webhook()) == "blocks needs-service"
+    for plan in (scene.enable(s.service("new"), s.webhook(service="new")), scene.disable()):
+        assert (plan.blocked, verdict(plan, s.service())) == (False, "delete")
+        assert step_for(plan, s.deployment()).propagation == "Background"
+
+
+def test_a_namespace_is_spared_when_all_that_goes_is_cluster_scoped():
+    scene = Scene(s.namespace()).have(s.cluster_role())
+    scene.put(owned_by(s.namespace("child"), scene.get(s.cluster_role())))
+    assert step_for(scene.disable(), s.cluster_role()).propagation == "Orphan"
+
+
+def test_resources_that_stay_with_a_finalizer_are_reported():
+    scene = Scene(s.crd(), with_meta(s.custom(), finalizers=["a/b"])).have(s.crd(), s.deployment())
+    assert "Backup/ns/nightly" in scene.disable().warnings[0]
+
+
+def test_half_of_argo_cds_keep_annotation_is_enough():
+    scene = Scene().have(s.crd(), cleanup="deleteUnused")
+    scene.edit(s.crd(), annotations={"argocd.argoproj.io/sync-options": "Delete=false"})
+    assert verdict(scene.disable(cleanup="deleteUnused"), s.crd()) == "keep keep-policy"
+
+
 def test_only_the_addons_own_dead_webhook_goes_early():
-    scene = Scene().have(s.webhook(), s.webhook("alive"), with_meta(s.webhook("kept"), annotations=KEEP), MAP)
+    both = s.webhook() | {"webhooks": s.webhook()["webhooks"] + s.webhook("alive")["webhooks"]}
+    scene = Scene().have(both, s.webhook("alive"), with_meta(s.webhook("kept"), annotations=KEEP), MAP)
     scene.lessons.dead_webhooks |= {f"hook.{s.group}", f"kept.{s.group}"}
     assert [step.ref.name for step in scene.disable().steps if step.stage is Stage.UNBLOCK] == ["ns-hook"]
 

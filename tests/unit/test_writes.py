@@ -420,3 +420,17 @@ def test_a_diff_hides_secrets(shape, secrets, sensitive, shown):
     step = step_for(Scene().have(shape(key="before")).enable(shape(key="after")), shape())
     (change,) = compare.diff(step, MANAGER, Redactor(secrets), was_sensitive=sensitive)
     assert (change.path, change.before, change.after) == ("data.key", *shown)
+
+
+def test_without_a_rule_nothing_may_be_recreated():
+    assert not step_for(Scene().have(SERVER).enable(s.deployment(app="renamed")), SERVER).recreatable
+
+
+def test_health_is_read_for_what_is_not_written():
+    scene = Scene().have(SERVER, MAP)
+    plan = scene.enable(SERVER, MAP)
+    assert [(step_for(plan, each).health, bool(step_for(plan, each).message)) for each in (SERVER, MAP)] == [
+        ("progressing", True),
+        ("ready", False),
+    ]
+    assert not step_for(scene.enable(s.deployment(image="new"), MAP), SERVER).health

@@ -90,9 +90,11 @@ def many_addons(arguments, folder):
                 measure.until(lambda: not running.metric("workqueue_depth"), pause=1)
                 settled, requests, pid = time.perf_counter() - began, w.requests(USER), running.process.pid
                 print(
-                    f"{size} addons of 4 objects: installed in {seconds:.1f} s, {seconds / floor.seconds:.1f} x the floor "
+                    f"{size} addons of 4 objects: installed in {seconds:.1f} s, "
+                    f"{seconds / floor.seconds:.1f} x the floor "
                     f"({floor.seconds:.1f} s); statuses written by {settled:.1f} s; {len(requests)} requests, "
-                    f"{sum(each.write for each in requests)} writes; {sum(psutil.Process(pid).cpu_times()[:2]):.1f} s of CPU; "
+                    f"{sum(each.write for each in requests)} writes; "
+                    f"{sum(psutil.Process(pid).cpu_times()[:2]):.1f} s of CPU; "
                     f"{measure.memory(pid, 'VmHWM'):.0f} MB at the peak",
                     flush=True,
                 )

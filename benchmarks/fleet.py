@@ -99,8 +99,10 @@ def many_clusters(arguments, folder):
             toggled = toggles(w, timed, lone)
             used = measure.memory(pid)
             print(
-                f"{total} clusters and {DEAD} dead ones: {added} joined in {seconds:.1f} s ({cpu:.1f} s of CPU); {used:.0f} MB, "
-                f"at the peak {measure.memory(pid, 'VmHWM'):.0f} MB, {(used - base) / (total - len(shared) - 1):.2f} MB for each; "
+                f"{total} clusters and {DEAD} dead ones: {added} joined in {seconds:.1f} s ({cpu:.1f} s "
+                f"of CPU); {used:.0f} MB, "
+                f"at the peak {measure.memory(pid, 'VmHWM'):.0f} MB, "
+                f"{(used - base) / (total - len(shared) - 1):.2f} MB for each; "
                 f"{psutil.Process(pid).num_fds()} open files; a toggle is acted on in: {toggled}",
                 flush=True,
             )

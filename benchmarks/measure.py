@@ -115,7 +115,10 @@ def spread(seconds):
 
 def latencies(seconds):
     ordered = sorted(seconds)
-    return f"median {statistics.median(ordered):.3f} s, p99 {ordered[int(len(ordered) * 0.99 - 1e-9)]:.3f} s, of {len(ordered)}"
+    return (
+        f"median {statistics.median(ordered):.3f} s, p99 {ordered[int(len(ordered) * 0.99 - 1e-9)]:.3f} s, of "
+        f"{len(ordered)}"
+    )
 
 
 def until(check, seconds=1800, pause=0.005):

@@ -72,7 +72,8 @@ def run(arguments, folder):
                     costs[key].append(cost)
     print(f"{len(objects)} objects, {arguments.repeats} runs\n")
     print(
-        "| Work | Tool | Seconds (least-most) | x Helm | Requests | Writes | CPU s | Peak MB |\n|---|---|---|---|---|---|---|---|"
+        "| Work | Tool | Seconds (least-most) | x Helm | Requests | Writes | CPU s | Peak MB |\n"
+        "|---|---|---|---|---|---|---|---|"
     )
     medians = {key: statistics.median(each.seconds for each in found) for key, found in costs.items()}
     for work, tool in sorted(costs, key=lambda key: WORKS.index(key[0])):
@@ -84,7 +85,8 @@ def run(arguments, folder):
         own = f"{cpu:.2f} | {peak:.0f}" if cpu else " | "
         ratio = medians[work, tool] / medians[work, "Helm"]
         print(
-            f"| {work} | {tool} | {measure.spread([each.seconds for each in found])} | {ratio:.2f} | {requests:.0f} | {writes:.0f} | {own} |"
+            f"| {work} | {tool} | {measure.spread([each.seconds for each in found])} | {ratio:.2f} | "
+            f"{requests:.0f} | {writes:.0f} | {own} |"
         )
     if arguments.plot:
         arguments.plot.write_text(plot.bars(medians))
@@ -166,7 +168,8 @@ def with_bare_requests(w, spec, objects, chart):
 def help_time(arguments, folder):
     for command in ([ADDONCTL, "--help"], ["helm", "--help"]):
         print(
-            f"{command[0].rpartition('/')[2]} --help: {measure.spread([measure.process(command).seconds for _ in range(11)])} s"
+            f"{command[0].rpartition('/')[2]} --help: "
+            f"{measure.spread([measure.process(command).seconds for _ in range(11)])} s"
         )
 
 

@@ -1,6 +1,7 @@
 """Install packages from conda-forge into a folder: fetch_tools.py FOLDER SPEC..."""
 
 import asyncio
+import os
 import sys
 
 import rattler
@@ -12,3 +13,5 @@ async def main(folder, *specs):
 
 
 asyncio.run(main(*sys.argv[1:]))
+# The library's threads may still run, and must not meet an interpreter that is shutting down.
+os._exit(0)

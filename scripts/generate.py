@@ -65,7 +65,8 @@ ROWS = {
             "Pass duration, 95th percentile",
             "timeseries",
             "s",
-            f"histogram_quantile(0.95, sum by (le, result) (rate(addonctl_reconcile_duration_seconds_bucket{BY_ADDON % ''}{RATE})))",
+            f"histogram_quantile(0.95, sum by (le, result) "
+            f"(rate(addonctl_reconcile_duration_seconds_bucket{BY_ADDON % ''}{RATE})))",
         ),
     ],
     "Fleets": [

@@ -156,6 +156,7 @@ if __name__ == "__main__":
     unexplained = [each for each in runner.survivors if each.partition(".")[0] in GUARDS and each not in explained]
     print("\n".join(f"{'UNEXPLAINED ' * (each in unexplained)}{each}" for each in runner.survivors))
     print(
-        f"{runner.total} mutants, {len(runner.survivors)} survivors, {len(unexplained)} of them in guards and unexplained"
+        f"{runner.total} mutants, {len(runner.survivors)} survivors, {len(unexplained)} of them in guards "
+        f"and unexplained"
     )
     sys.exit(bool(unexplained))

@@ -40,7 +40,8 @@ kubectl describe addon velero
 # 2. Delete the Deployment. It is back at once.
 kubectl -n velero delete deployment velero && sleep 1 && kubectl -n velero get deployments
 # 3. Switch it off. The Backup stays.
-kubectl patch addon velero --type merge -p '{{"spec": {{"state": "disabled"}}}}' && sleep 2 && kubectl -n velero get deployments,backups
+kubectl patch addon velero --type merge -p '{{"spec": {{"state": "disabled"}}}}'
+sleep 2 && kubectl -n velero get deployments,backups
 """
 
 

@@ -122,7 +122,7 @@ async def adopt(
     *,
     yes: bool,
 ) -> Exit:
-    """Only where the toggle is enabled: elsewhere, adopting would be a write to an unmanaged cluster or lead to a delete."""
+    """Only where the toggle is enabled. Elsewhere it would write to an unmanaged cluster, or lead to a delete."""
     commands.check_release(release)
     shown: dict[tuple[str, str], AddonResult] = {}
 

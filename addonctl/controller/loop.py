@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import random
 import time
 import traceback
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
@@ -10,6 +9,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 
+from addonctl.controller import schedule
 from addonctl.controller.drift import Drift
 from addonctl.controller.member import Member, Memory, Order
 from addonctl.controller.queue import Queue, Turn, backoff
@@ -24,7 +24,7 @@ from addonctl.kube.watch import WINDOW_SECONDS
 from addonctl.metrics.controller import ControllerMetrics
 from addonctl.model.errors import ClusterError
 from addonctl.model.objects import NAMESPACE, SECRET, Ref, uid
-from addonctl.model.results import Action, AddonResult, Phase, Reason, written
+from addonctl.model.results import AddonResult, Phase, written
 from addonctl.model.state import State
 from addonctl.planner import health
 
@@ -198,7 +198,7 @@ class Loop:
     async def _work(self, key: Key, turn: Turn) -> None:
         member, name = self.members[key[0]], key[1]
         # Outside the turn, so that a cluster that is dead or hangs holds no worker.
-        trouble = await self._reach(member) if _needs_the_cluster(member.orders[name]) else ""
+        trouble = await self._reach(member) if member.orders[name].needs_the_cluster else ""
         async with turn():
             order, memory, drift, began = (
                 member.orders[name],
@@ -215,7 +215,7 @@ class Loop:
                     drift.track(name, None)
                 raise
             if drift:
-                drift.track(name, passed.seen if _needs_the_cluster(order) else {})
+                drift.track(name, passed.seen if order.needs_the_cluster else {})
         fights = memory.fights.note(passed.result)
         result = replace(passed.result, warnings=(*passed.result.warnings, *memory.fights.warnings()))
         self._metrics.passed(member.name, result, time.monotonic() - began, fights)
@@ -243,7 +243,7 @@ class Loop:
 
     async def _pass(self, member: Member, name: str, trouble: str) -> Passed:
         order, memory, now = member.orders[name], member.memories[name], time.monotonic()
-        if not _needs_the_cluster(order) or trouble:
+        if not order.needs_the_cluster or trouble:
             phase, message = order.refusal or ((Phase.FAILED, trouble) if trouble else (Phase.UNMANAGED, ""))
             return Passed(AddonResult(name, order.state, phase, message))
         assert member.target
@@ -285,29 +285,11 @@ class Loop:
         return passed
 
     def _schedule(self, member: Member, order: Order, memory: Memory, passed: Passed) -> None:
-        result = passed.result
-        key, rows = (member.name, result.name), result.resources
-        holds = any(each.action is Action.KEEP and each.reason is Reason.HANDOVER for each in rows)
-        stalled = bool(passed.awaited) or holds or result.phase is Phase.BLOCKED
-        (member.stalled.add if stalled and _needs_the_cluster(order) else member.stalled.discard)(result.name)
-        if not _needs_the_cluster(order):
-            return
-        memory.polls = memory.polls + 1 if result.phase is Phase.PROGRESSING and not result.changed else 0
-        if result.phase in (Phase.FAILED, Phase.BLOCKED):
-            patient = result.phase is Phase.FAILED and not member.unreachable
-            self._queue.retry(key, backoff(memory.failures, 0.5, 300 if patient else 30))
-            memory.failures += 1
-        elif result.phase is Phase.PROGRESSING:
-            self._queue.add(key, backoff(memory.polls, 0.5, 15) if passed.pending else backoff(memory.polls, 10, 120))
-        else:
-            memory.failures = 0
-            # Some warnings hold only for the pass that wrote. One more pass lets the status settle.
-            soon = 1 if result.changed and result.warnings else 60 if holds else memory.fights.truce()
-            self._queue.add(key, soon or self._options.resync * random.uniform(0.8, 1.2))
-
-
-def _needs_the_cluster(order: Order) -> bool:
-    return order.refusal is None and order.state is not State.UNMANAGED
+        name, active = passed.result.name, order.needs_the_cluster
+        (member.stalled.add if active and schedule.stalled(passed) else member.stalled.discard)(name)
+        if active:
+            delay, failed = schedule.next_pass(memory, passed, self._options.resync, unreachable=member.unreachable)
+            (self._queue.retry if failed else self._queue.add)((member.name, name), delay)
 
 
 def _log(member: Member, result: AddonResult) -> None:

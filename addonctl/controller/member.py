@@ -27,6 +27,10 @@ class Order:
     # Comes back with each result, to tell which version of a document that speaks of.
     tag: Hashable = None
 
+    @property
+    def needs_the_cluster(self) -> bool:
+        return self.refusal is None and self.state is not State.UNMANAGED
+
 
 @dataclass(slots=True)
 class Memory:

@@ -21,13 +21,15 @@ from addonctl.model.schema import (
 from addonctl.model.source import Patch, Source, ValuesFrom
 from addonctl.model.state import State
 
+# A kind that is misspelt would match nothing, and so switch its guard off.
+Kind = Annotated[str, matching(r"^[A-Z][A-Za-z0-9]*$", "a kind as objects spell it, such as Deployment")]
 HookEvent = Literal["pre-install", "post-install", "pre-upgrade", "post-upgrade"]
 
 
 class Selector(Model):
     """Objects of one kind. A key that is left out matches everything."""
 
-    kind: Text
+    kind: Kind
     """The kind."""
     group: str | None = None
     """The API group; `""` is the core group."""
@@ -58,7 +60,7 @@ class IgnoreFields(Selector):
 class HealthCheck(Model):
     """CEL over `self`, the live object, for one kind. `metadata`, `spec` and `status` are short for its parts."""
 
-    kind: Text
+    kind: Kind
     """The kind to check."""
     group: str | None = None
     """The API group. Default: any."""

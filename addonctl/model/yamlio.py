@@ -55,6 +55,10 @@ def parse(data: bytes, origin: str, *, with_lines: bool = False) -> list[Documen
         line = error.problem_mark.line if error.problem_mark else 0
         tabbed = any(re.match(r"[ -]*\t", each) for each in text.split("\n")[line : line + 1])
         problem = "a tab is used to indent. Use spaces" if tabbed else f"invalid YAML: {error.problem}"
+        if "\xa0" in "".join(text.split("\n")[max(0, line - 1) : line + 1]):
+            problem += ". This line or the one before has a no-break space; type a plain one"
+        if text.lstrip().startswith("```"):
+            problem = "it starts with a Markdown fence. Remove that"
         if "nesting depth" in problem:
             problem = f"nested deeper than the limit of {limits.NESTING}"
         raise InvalidInput(f"{origin}:{line + 1}: {problem}.") from None

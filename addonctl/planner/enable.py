@@ -20,7 +20,7 @@ from addonctl.planner.writes import Writer
 def plan(at: Situation, desired: Desired, redactor: Redactor) -> Plan:
     frozen = freeze(at, desired)
     writer = Writer(at, desired, frozen, redactor)
-    warnings = [*desired.warnings, *frozen.warnings]
+    warnings = [*desired.warnings, *frozen.warnings, *needs.idle_rules(at)]
     aggregated = needs.aggregated_groups(desired)
 
     steps = {ref: _external(at, desired, each) for ref, each in desired.external_crds.items()}
@@ -44,8 +44,11 @@ def plan(at: Situation, desired: Desired, redactor: Redactor) -> Plan:
     )
     lost = [ref for ref in desired.objects if steps[ref].entry is None]
     gone = [ref for ref in desired.hooks if ref in at.entries and _spent(at, ref)]
+    # What left the source and is not ours is reported this once. Stored, it would cost the next pass a write.
+    passing = [step for step in pruned.steps if step.entry is None]
+    lasting = [step for step in all_steps if not any(step is each for each in passing)]
     inventory = replace(
-        recorded(at.inventory or Inventory(at.marks.addon), all_steps, [*pruned.forgotten, *lost, *gone]),
+        recorded(at.inventory or Inventory(at.marks.addon), lasting, [*pruned.forgotten, *lost, *gone]),
         state=State.ENABLED,
         crds=tuple(sorted({*(at.inventory.crds if at.inventory else ()), *(each.ref.name for each in desired.crds)})),
         hooks=running.progress,

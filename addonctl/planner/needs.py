@@ -3,8 +3,9 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
+from addonctl.model.addon import Selector
 from addonctl.model.apis import Resource
-from addonctl.model.objects import API_SERVICE, CRD, NAMESPACE, Ref, dig, terminating, version_of
+from addonctl.model.objects import API_SERVICE, CRD, NAMESPACE, GroupKind, Ref, dig, terminating, version_of
 from addonctl.model.results import Action, Reason
 from addonctl.planner import handover
 from addonctl.planner.desired import Desired, Wanted
@@ -60,12 +61,22 @@ def _check_namespace(at: Situation, desired: Desired, ref: Ref, needs: Needs) ->
         needs.blockers[ref] = blocker(ref, Reason.MISSING_NAMESPACE, message)
 
 
+def idle_rules(at: Situation) -> Iterator[str]:
+    """A misspelt kind looks like one whose CRD is absent, so it can only be a warning."""
+    for rule in at.addon.spec.conflicts_with:
+        if not _kinds_of(at, rule):
+            yield f"conflictsWith names the kind {rule.kind}, which the cluster does not serve in that group."
+
+
+def _kinds_of(at: Situation, rule: Selector) -> list[GroupKind]:
+    return [kind for kind in at.observed.apis.resources if kind[1] == rule.kind and rule.group in (None, kind[0])]
+
+
 def conflicts(at: Situation, desired: Desired) -> Iterator[Step]:
     """The matches of `conflictsWith` that are not ours. A rendered object is judged as such."""
     for rule in at.addon.spec.conflicts_with:
         selector = ",".join(f"{key}={value}" for key, value in rule.labels.items())
-        kinds = [kind for kind in at.observed.apis.resources if kind[1] == rule.kind and rule.group in (None, kind[0])]
-        for kind in kinds:
+        for kind in _kinds_of(at, rule):
             for ref, live in at.observed.list(kind, rule.namespace or "", selector=selector).items():
                 judged = ref in desired.objects and ref.group_kind not in (CRD, NAMESPACE)
                 if judged or not rule.matches(ref, live):

@@ -12,7 +12,9 @@ from addonctl.planner.plan import Step
 def recorded(inventory: Inventory, steps: Sequence[Step], forgotten: Iterable[Ref]) -> Inventory:
     """The inventory with all that is true without a write."""
     settled = [step.entry for step in steps if step.entry and not (step.body or step.patch)]
-    skipped = sorted({(step.ref, step.reason) for step in steps if step.action is Action.SKIP and step.reason})
+    skipped = sorted(
+        {(step.ref, step.reason) for step in steps if step.action is Action.SKIP and step.reason and step.entry is None}
+    )
     return replace(inventory.with_entries(settled, forgotten), skipped=tuple(skipped))
 
 

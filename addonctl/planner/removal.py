@@ -11,7 +11,10 @@ from addonctl.planner.ownership import Standing, holder, proves, standing
 from addonctl.planner.plan import WORKLOADS, Situation, Step, blocker, listed, removal_stage_of
 
 _SMALL_PRUNE = 4
-UNPROVEN = "carries the addon's label, but is not the object in the inventory, as after a restore. Enable the addon to adopt it."
+UNPROVEN = (
+    "carries the addon's label, but is not the object in the inventory, as after a restore. "
+    "Enable the addon to adopt it."
+)
 
 
 @dataclass(slots=True)

@@ -15,9 +15,7 @@ _SKIPPED = {
     Reason.OUTDATED: "is someone else's, and older than the source's copy.",
     Reason.EXTERNAL: "is left to others by crds: external.",
     Reason.HOOK: "is a hook that is not run.",
-    Reason.FINISHED: "has run, and its TTL cleaned it up.",
     Reason.CONFLICT: "matches conflictsWith.",
-    Reason.UNPROVEN: removal.UNPROVEN,
 }
 
 

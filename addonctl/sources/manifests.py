@@ -23,6 +23,8 @@ def read(listed: Signature) -> tuple[Collected, str]:
     for file, *_ in listed:
         data = files.read(file)
         content.update(data)
+        if not data:
+            collected.warnings.append(f"{file} is empty.")
         collected.add_text(data, str(file))
     return collected, content.hexdigest()
 

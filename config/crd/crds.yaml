@@ -320,7 +320,7 @@ spec:
                     kind:
                       type: string
                       description: The kind.
-                      pattern: ^[^\x00-\x1f]+$
+                      pattern: ^[A-Z][A-Za-z0-9]*$
                     group:
                       type: string
                       description: The API group; `""` is the core group.
@@ -351,7 +351,7 @@ spec:
                     kind:
                       type: string
                       description: The kind.
-                      pattern: ^[^\x00-\x1f]+$
+                      pattern: ^[A-Z][A-Za-z0-9]*$
                     group:
                       type: string
                       description: The API group; `""` is the core group.
@@ -388,7 +388,7 @@ spec:
                     kind:
                       type: string
                       description: The kind.
-                      pattern: ^[^\x00-\x1f]+$
+                      pattern: ^[A-Z][A-Za-z0-9]*$
                     group:
                       type: string
                       description: The API group; `""` is the core group.
@@ -419,7 +419,7 @@ spec:
                     kind:
                       type: string
                       description: The kind.
-                      pattern: ^[^\x00-\x1f]+$
+                      pattern: ^[A-Z][A-Za-z0-9]*$
                     group:
                       type: string
                       description: The API group; `""` is the core group.
@@ -462,7 +462,7 @@ spec:
                     kind:
                       type: string
                       description: The kind to check.
-                      pattern: ^[^\x00-\x1f]+$
+                      pattern: ^[A-Z][A-Za-z0-9]*$
                     group:
                       type: string
                       description: 'The API group. Default: any.'

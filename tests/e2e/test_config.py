@@ -163,7 +163,7 @@ def test_the_demo_serves_and_its_three_things_work(programs, private_home, monke
     ) as demo:
         try:
             shown = ""
-            while "kubectl patch" not in shown:
+            while "deployments,backups" not in shown:
                 shown += (line := demo.stdout.readline())
                 assert line
             url = re.search(r"Metrics: (\S+)", shown)[1]

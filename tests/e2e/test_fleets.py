@@ -284,7 +284,10 @@ def test_equal_inputs_share_a_render_and_generated_values_and_lookups_do_not(hom
     (w.folder / "bin" / "helm").write_text(f'#!/bin/sh\necho "$@" >> {calls}\nexec {planes.programs()["helm"]} "$@"\n')
     (w.folder / "bin" / "helm").chmod(0o755)
     monkeypatch.setenv("PATH", f"{w.folder / 'bin'}:{planes.path_with_programs()}")
-    looking = 'apiVersion: v1\nkind: ConfigMap\nmetadata: {name: found}\ndata: {uid: {{ (lookup "v1" "Namespace" "" "default").metadata.uid }}}\n'
+    looking = (
+        "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: found}\n"
+        'data: {uid: {{ (lookup "v1" "Namespace" "" "default").metadata.uid }}}\n'
+    )
     charts = {"plain": w.config_map(), "random": SECRET, "lookup": looking, "both": REMEMBERING.replace("keys", "more")}
     for name, template in charts.items():
         put(w, w.chart(template, name=name))

@@ -99,7 +99,10 @@ def test_a_foreign_object_with_a_hooks_name_blocks(w, event):
 
 
 def test_a_delete_policy_does_not_take_data(w):
-    secret = "apiVersion: v1\nkind: Secret\nmetadata:\n  name: keys\n  annotations: {helm.sh/hook: 'pre-install,pre-upgrade'}\nstringData: {key: {{ randAlpha 20 }}}\n"
+    secret = (
+        "apiVersion: v1\nkind: Secret\nmetadata:\n  name: keys\n"
+        "  annotations: {helm.sh/hook: 'pre-install,pre-upgrade'}\nstringData: {key: {{ randAlpha 20 }}}\n"
+    )
     claim = hook(w.claim(), "pre-install,pre-upgrade", delete_policy="hook-succeeded")
     w.enable(w.chart(w.config_map(), secret, claim, hooks=ALL))
     before = [w.api.get(w.secret("keys")), w.api.get(claim)]

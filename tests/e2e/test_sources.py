@@ -11,7 +11,10 @@ from tests.support.planes import KUBERNETES
 from tests.support.world import row
 
 LOGIN = "reader:open-sesame"
-ECHO = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: settings}\ndata:\n  values: {{ toJson .Values | quote }}\n  version: {{ .Chart.Version }}\n"
+ECHO = (
+    "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: settings}\ndata:\n"
+    "  values: {{ toJson .Values | quote }}\n  version: {{ .Chart.Version }}\n"
+)
 
 
 def helm(*arguments):
@@ -54,7 +57,7 @@ kind: ConfigMap
 metadata: {name: settings}
 data:
   version: {{ .Capabilities.KubeVersion.Version }}
-  has: {{ list (.Capabilities.APIVersions.Has "apps/v1/Deployment") (.Capabilities.APIVersions.Has "policy/v1beta1") | toJson | quote }}
+  has: '[{{ .Capabilities.APIVersions.Has "apps/v1/Deployment" }},{{ .Capabilities.APIVersions.Has "policy/v1beta1" }}]'
   found: {{ (lookup "v1" "Namespace" "" "default").metadata.uid }}
   release: {{ .Release.Name }} in {{ .Release.Namespace }}
 """

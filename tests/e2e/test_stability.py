@@ -234,6 +234,5 @@ def test_a_job_that_its_ttl_cleaned_up_runs_again_only_when_it_changes(w):
     addon = w.addon(w.job(ttlSecondsAfterFinished=0), w.config_map())
     w.enable(addon)
     eventually(lambda: w.api.get(w.job()) is None, 60)
-    assert row(w.enable(addon), w.job()) == "skip finished"
-    w.settles(addon)
+    assert row(w.settles(addon), w.job()) == "skip finished"
     assert row(w.enable(w.addon(w.job(image="task:2", ttlSecondsAfterFinished=0), w.config_map())), w.job()) == "create"

@@ -6,6 +6,7 @@ The oracle shares no code with the planner. It goes by the audit log, and by the
 
 import os
 from collections import Counter
+from typing import ClassVar
 
 import hypothesis
 import pytest
@@ -33,7 +34,7 @@ states = st.sampled_from(["enabled", "enabled", "enabled", "disabled", "disabled
 
 class Cluster(RuleBasedStateMachine):
     sandbox = proxy = folder = None
-    totals = Counter()
+    totals: ClassVar = Counter()
 
     def __init__(self):
         super().__init__()

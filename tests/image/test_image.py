@@ -27,7 +27,10 @@ def test_the_controller_runs_from_the_image(home, monkeypatch):
         w.chart_folder(SECRET, w.deployment())
         w.folder.chmod(0o755)
         inside = buildah("run", "--isolation=chroot", f"--volume={w.folder}:/given:ro", container, "--")
-        probe = "id -u; find /opt /usr /etc -writable -not -type l; find /opt/addonctl -path '*/addonctl/*' -name 'loop*.pyc'"
+        probe = (
+            "id -u; find /opt /usr /etc -writable -not -type l; find /opt/addonctl -path '*/addonctl/*' "
+            "-name 'loop*.pyc'"
+        )
         user, *files = subprocess.check_output([*inside, "sh", "-c", probe], text=True).split()
         assert (user, {file.endswith(".pyc") for file in files}) == ("65532", {True})
 

@@ -104,5 +104,8 @@ def test_an_inventory_of_format_1_opens_whole():
 
 
 def test_a_rollout_record_of_format_1_opens_whole():
-    text = b'{"format": 1, "good": "a", "specs": {"a": {}, "b": {"crds": "external"}}, "reached": {"c": "b"}, "excused": ["c"]}'
+    text = (
+        b'{"format": 1, "good": "a", "specs": {"a": {}, "b": {"crds": "external"}}, "reached": {"c": "b"}, '
+        b'"excused": ["c"]}'
+    )
     assert Record.decode(gzip.compress(text)) == Record("a", {"a": {}, "b": {"crds": "external"}}, {"c": "b"}, ("c",))

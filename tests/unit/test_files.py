@@ -86,6 +86,9 @@ def test_an_ordinary_file_reads_as_the_clean_one(tmp_path, form):
         (CLEAN.replace("kind: Addon", "kind: Deployment"), "addon.yaml:1: not an Addon"),
         (f"{CLEAN}---\n{CLEAN}", 'two Addon documents are named "app"'),
         (CLEAN.encode("latin-1"), "Save it as UTF-8"),
+        (CLEAN + "  conflictsWith: [{kind: deployment}]\n", "such as Deployment"),
+        (CLEAN.replace("apiVersion: ", "apiVersion:\xa0"), "no-break space"),
+        (f"```yaml\n{CLEAN}```\n", "Markdown fence"),
         ("# nothing\n", "holds no Addon"),
     ],
 )
@@ -96,10 +99,8 @@ def test_a_wrong_file_gets_its_place_and_cause(tmp_path, text, said):
 
 
 def test_scalars_read_as_kubectl_reads_them(programs):
-    scalars = (
-        "= 2024-01-01 12:30 0644 0o644 08 1e3 y on No ~ 0x1F 1_000 .5 1. +1 -0 1.0 0b11 1e 1.2.3 '1' !!str".split()
-    )
-    lines = "".join(f"  k{number}: {text}\n" for number, text in enumerate(scalars))
+    scalars = "= 2024-01-01 12:30 0644 0o644 08 1e3 y on No ~ 0x1F 1_000 .5 1. +1 -0 1.0 0b11 1e 1.2.3 '1' !!str"
+    lines = "".join(f"  k{number}: {text}\n" for number, text in enumerate(scalars.split()))
     text = (
         f"apiVersion: a/v1\nkind: A\nmetadata: {{name: a}}\nspec:\n{lines}  1: a\n  true: b\n  twice: 1\n  twice: 2\n"
     )

@@ -272,6 +272,14 @@ def test_conflicts_with(rule, labels, expected):
     assert not Scene(theirs).have(MAP).enable(MAP, conflictsWith=rules).blocked
 
 
+@pytest.mark.parametrize(
+    ("rule", "warns"),
+    [({"kind": "Deployments"}, True), ({"kind": "Deployment", "group": "app"}, True), ({"kind": "Deployment"}, False)],
+)
+def test_a_conflict_rule_that_can_match_nothing_warns(rule, warns):
+    assert bool(Scene().enable(MAP, conflictsWith=[rule]).warnings) is warns
+
+
 def test_a_rendered_crd_can_be_a_conflict_and_another_rendered_object_is_judged_as_such():
     plan = Scene(s.crd(), MAP).enable(
         s.crd(), MAP, conflictsWith=[{"kind": "CustomResourceDefinition"}, {"kind": "ConfigMap"}]

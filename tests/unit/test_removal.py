@@ -476,3 +476,10 @@ def test_no_plan_writes_what_is_foreign_or_deletes_what_is_unproven_or_data(fate
                 assert obj["kind"] != "CustomResourceDefinition" or (cleanup == "deleteUnused" and not enabled)
         elif fate != "gone" and not (step and step.reason == "foreign"):
             assert Ref.of(obj) in plan.inventory.entries
+
+
+def test_a_foreign_object_that_left_the_source_costs_the_next_pass_no_write():
+    scene = Scene().have(MAP)
+    scene.edit(MAP, labels={"addonctl.dev/owner": "them"})
+    scene.inventories["app"] = leave(scene, "prune").inventory
+    assert leave(scene, "prune").inventory == scene.inventories["app"]

@@ -13,7 +13,7 @@ from addonctl.engine.store import Store
 from addonctl.engine.workshop import Product, Workshop
 from addonctl.kube.client import Client
 from addonctl.model.addon import Addon
-from addonctl.model.errors import SourceError
+from addonctl.model.errors import ClusterError, SourceError
 from addonctl.model.inventory import COMMAND_DRIVER
 from addonctl.planner.observed import Sibling
 
@@ -26,15 +26,25 @@ class Target:
         self.workshop = workshop
         # When the last discovery that succeeded began.
         self.discovered = float("-inf")
+        self._failed = float("-inf"), ""
         self._discovering = asyncio.Lock()
 
     async def discover(self, since: float) -> None:
         """Make sure that the client's APIs are no older than `since`. Callers share one discovery."""
+        asked = time.monotonic()
         async with self._discovering:
-            if self.discovered < since:
-                began = time.monotonic()
+            if self.discovered >= since:
+                return
+            # They share its failure too, or each addon would wait out a dead cluster in turn.
+            if self._failed[0] > asked:
+                raise ClusterError(self._failed[1])
+            began = time.monotonic()
+            try:
                 await self.client.discover()
-                self.discovered = began
+            except ClusterError as error:
+                self._failed = time.monotonic(), str(error)
+                raise
+            self.discovered = began
 
 
 @dataclass(slots=True)

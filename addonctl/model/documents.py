@@ -56,6 +56,8 @@ def addon_from(document: Document, base: Path) -> Addon:
 
 def coerce(addons: Iterable[Addon | Mapping[str, Any]]) -> list[Addon]:
     """What a library caller passes: loaded addons, or documents as dicts."""
+    if isinstance(addons, Addon | Mapping | str | os.PathLike):
+        raise InvalidInput("give the addons as a list, such as addonctl.load(path) returns.")
     return unique(
         each if isinstance(each, Addon) else addon_from(Document(each, f"addons[{index}]", 0), Path())
         for index, each in enumerate(addons)

@@ -69,6 +69,17 @@ def test_a_fault_on_the_first_try_of_every_request_is_ridden_out(w, proxy, fault
     assert w.api.get(w.config_map()) is None
 
 
+def test_addons_wait_out_a_dead_cluster_together(w, proxy):
+    calls = []
+
+    async def dead(call):
+        return calls.append(call) or call.refuse(503)
+
+    proxy.rule = dead
+    result = w.reconcile(*(w.addon(w.account(), name=f"a{n}", state=True) for n in range(9)), via=proxy.kubeconfig)
+    assert ({each.phase for each in result}, len(calls)) == ({"failed"}, 5)
+
+
 def test_retry_after_is_obeyed(w, proxy):
     times = []
 

@@ -48,6 +48,8 @@ def test_a_toggle_of_none_overrides_the_documents_state(w):
     assert w.reconcile(addon, states={"app": None})["app"].phase is addonctl.Phase.UNMANAGED
     with pytest.raises(addonctl.InvalidInput, match="0"):
         w.reconcile(addon, states={"app": 0})
+    with pytest.raises(addonctl.InvalidInput, match="as a list"):
+        w.call(lambda cluster: cluster.reconcile(addon))
     assert w.api.alive(w.config_map())
 
 

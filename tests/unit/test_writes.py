@@ -8,6 +8,7 @@ from addonctl.model.errors import SourceError
 from addonctl.model.objects import Ref
 from addonctl.model.redaction import Redactor
 from addonctl.planner import compare, generated, paths
+from addonctl.planner.writes import with_token
 from tests.support.scenes import MANAGER, MARKS, Scene, managed, s, step_for, verdict, written
 from tests.support.shapes import hook, owned_by, with_meta
 
@@ -434,3 +435,30 @@ def test_health_is_read_for_what_is_not_written():
         ("ready", False),
     ]
     assert not step_for(scene.enable(s.deployment(image="new"), MAP), SERVER).health
+
+
+def test_generated_values_come_from_the_very_read_that_the_write_names():
+    scene = generated_scene()
+    again(scene, "2")
+    assert [each.full for each in scene.asked if getattr(each, "ref", None) == Ref.of(s.secret())] == [True]
+
+
+def test_a_generated_field_that_is_absent_or_empty_is_filled():
+    for data in ({"plain": "MQ=="}, {"plain": "MQ==", "key": ""}):
+        scene = generated_scene()
+        edited(scene, s.secret(), data=data)
+        assert sent(again(scene))[0] == "random-1"
+
+
+def test_the_secrets_to_hide_are_those_of_secrets_and_generated_fields():
+    wanted = Scene().desired(
+        s.secret(a="hidden"),
+        s.config_map(a="random", b="shown"),
+        twin=(s.secret(a="hidden"), s.config_map(a="other", b="shown")),
+    )[1]
+    assert set(wanted.secrets()) == {"hidden", "aGlkZGVu", "random"}
+
+
+def test_the_token_is_added_beside_the_sources_annotations():
+    noted = with_meta(MAP, annotations={"a": "b"})
+    assert with_token(noted, "t") == with_meta(MAP, annotations={"a": "b", "addonctl.dev/token": "t"})

@@ -106,7 +106,7 @@ def test_a_stateful_set_that_deletes_its_claims_blocks(w, policy, phase):
 def test_a_users_resource_outlives_its_owner_and_the_labels_it_inherited(w):
     """All cases together, since each waits until the garbage collector knows its new CRDs."""
     cases = []
-    for how, crds, owner in itertools.product(["disable", "prune"], ["manage", "foreign", "external"], [0, 1]):
+    for how, crds, owner in itertools.product(["disable", "prune"], ["manage", "foreign", "external"], [1, 0]):
         here = World(w.sandbox, w.folder)
         kinds, owners = [here.crd("Schedule"), here.crd("Backup")], [here.config_map(), here.custom("Schedule")]
         if crds != "manage":

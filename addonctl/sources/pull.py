@@ -86,11 +86,12 @@ async def _repository(
         own = []
     flags = [*own, f"--repository-cache={folder / 'index'}"]
     try:
-        await run(helm, ["repo", "update", *flags, "--", name])
+        printed = (await run(helm, ["repo", "update", *flags, "--", name])).decode(errors="replace")
     except ProgramFailed as failure:
-        # This command prints the cause on stdout.
-        causes = [line.strip() for line in failure.printed.splitlines() if line.startswith("\t")]
-        raise ProgramFailed(causes[0] if causes else str(failure)) from None
+        printed = f"{failure.printed}\n\t{failure}"
+    # This command prints the cause on stdout, and in Helm 3 it succeeds all the same.
+    if not (folder / "index" / f"{name}-index.yaml").exists():
+        raise ProgramFailed(next((line.strip() for line in printed.splitlines() if line.startswith("\t")), printed))
     return [*flags, "--", f"{name}/{source.chart}"]
 
 

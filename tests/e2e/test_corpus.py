@@ -4,7 +4,7 @@ import pytest
 import yaml
 
 from tests.support import planes
-from tests.support.corpus import NAMESPACES, corpus_addons
+from tests.support.corpus import TOO_NEW, corpus_addons
 from tests.support.stories import crd_stories, velero_story
 from tests.support.world import World
 
@@ -46,6 +46,8 @@ def test_a_users_velero_crd_and_backup_outlive_every_toggle(w, corpus, no_crds_l
 @pytest.mark.parametrize("story", crd_stories)
 @pytest.mark.parametrize("project", ["psmdb", "moco", "cert-manager"])
 def test_crd_incident(w, corpus, no_crds_left, story, project):
+    if project == "cert-manager" and project in TOO_NEW:
+        pytest.skip("its CRDs need a newer Kubernetes")
     kind, spec = {
         "psmdb": ("PerconaServerMongoDBBackup", {}),
         "moco": (
@@ -91,10 +93,11 @@ def test_a_downgrade_that_would_erase_a_field_in_use_blocks(w, corpus, no_crds_l
 def test_every_addon_installs_settles_is_disabled_and_is_enabled_again(own_sandbox, corpus, tmp_path):
     w = World(own_sandbox, tmp_path)
     addons = corpus_addons(w, corpus)
+    names = [each["metadata"]["name"] for each in addons]
     for state, phase in (("enabled", "ready"), ("disabled", "removed"), ("enabled", "ready")):
-        states = dict.fromkeys(NAMESPACES, state)
+        states = dict.fromkeys(names, state)
         result = w.reconcile(*addons, states=states, wait=True, timeout=120)
-        assert {each.name: (each.phase, each.message) for each in result} == dict.fromkeys(NAMESPACES, (phase, ""))
+        assert {each.name: (each.phase, each.message) for each in result} == dict.fromkeys(names, (phase, ""))
         assert not any(
             verb == "delete" and what in ("customresourcedefinitions", "namespaces") for verb, what, _ in w.writes()
         )

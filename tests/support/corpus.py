@@ -1,5 +1,7 @@
 """The corpus of upstream manifests, as addons."""
 
+from tests.support.planes import KUBERNETES
+
 # No pod runs, so a fail-closed webhook would refuse every write that it matches.
 FAIL_OPEN = [
     {
@@ -15,6 +17,8 @@ NAMESPACES = {
     "kube-prometheus-stack": "monitoring",
     "metrics-server": "kube-system",
 }
+# cert-manager's CRDs have selectableFields, which that version does not know, and moco needs cert-manager.
+TOO_NEW = ("cert-manager", "moco") if KUBERNETES == "1.29" else ()
 
 
 def corpus_addons(w, corpus):
@@ -24,4 +28,4 @@ def corpus_addons(w, corpus):
     ]
     addons[2]["spec"]["patches"] = FAIL_OPEN
     addons[3]["spec"]["dependsOn"] = ["cert-manager"]
-    return addons
+    return [each for each in addons if each["metadata"]["name"] not in TOO_NEW]

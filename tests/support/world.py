@@ -113,7 +113,7 @@ class World(Shapes):
         return {key: base64.b64decode(value).decode() for key, value in self.api.get(secret)["data"].items()}
 
     def save(self, *documents, name="addon.yaml"):
-        (self.folder / name).write_text("\n---\n".join(map(json.dumps, documents)))
+        (self.folder / name).write_text("---\n" * (len(documents) > 1) + "\n---\n".join(map(json.dumps, documents)))
         return self.folder / name
 
 

@@ -73,7 +73,7 @@ def freeze(at: Situation, desired: Desired) -> Frozen:
                 fresh.add(each.ref)
         frozen.bodies[each.ref] = body
         frozen.fields[each.ref] = tuple(path for path in places if (each.ref, path) in held)
-        frozen.checksums[each.ref] = tuple(str(path[-1]) for path in places if generated.is_checksum(path))
+        frozen.checksums[each.ref] = tuple(sorted(str(path[-1]) for path in places if generated.is_checksum(path)))
 
     keeping = {ref for ref, path in held if not generated.is_checksum(path)}
     advice = 'Renew objects together with "apply --regenerate Kind/namespace/name".'

@@ -462,3 +462,13 @@ def test_the_secrets_to_hide_are_those_of_secrets_and_generated_fields():
 def test_the_token_is_added_beside_the_sources_annotations():
     noted = with_meta(MAP, annotations={"a": "b"})
     assert with_token(noted, "t") == with_meta(MAP, annotations={"a": "b", "addonctl.dev/token": "t"})
+
+
+def test_several_checksums_are_recorded_alike_whichever_of_them_is_random():
+    def server(digit):
+        notes = {"checksum/config": "a" * 64, "checksum/secret": digit * 64}
+        return s.deployment(template=s.pod_template("server") | {"metadata": {"annotations": notes}})
+
+    scene = Scene().have(server("1"), twin=(server("2"),), lookups=True, revision="r")
+    plan = scene.enable(server("3"), lookups=True, revision="r")
+    assert not written(plan) and plan.inventory == scene.inventories["app"]

@@ -14,9 +14,11 @@ from prometheus_client import CollectorRegistry
 
 import addonctl
 from addonctl.cli.demo import STORY
+from tests.support import planes
 from tests.support.api import eventually
 from tests.support.controllers import ROOT
 from tests.support.stories import velero_story
+from tests.support.world import World
 
 
 class Host:
@@ -69,17 +71,27 @@ def test_the_example_operator_plays_the_velero_story(w, alone):
             operator.kill()
 
 
+@pytest.fixture
+def no_node(programs, tmp_path, private_home):
+    """The simulated node runs in this process, and opens sockets of its own."""
+    with planes.sandbox(simulate_node=False) as sandbox:
+        yield World(sandbox, tmp_path)
+
+
 @pytest.mark.parametrize("moment", ["at rest", "while rendering"])
-async def test_cancelling_leaves_no_task_socket_file_or_process(w, moment, monkeypatch):
+async def test_cancelling_leaves_no_task_socket_file_or_process(no_node, moment, monkeypatch):
+    w = no_node
     monkeypatch.setattr(tempfile, "tempdir", str(w.folder / "tmp"))
     monkeypatch.setattr("addonctl.sources.programs._MEMORY", w.folder / "tmp")
     (w.folder / "tmp").mkdir()
     slow = '{{ range until 200 }}{{ $_ := genPrivateKey "rsa" }}{{ end }}' if moment == "while rendering" else ""
-    addon, host, me, registry = w.chart(w.deployment(), slow), Host(), psutil.Process(), CollectorRegistry()
+    addon, host, me, registry = w.chart(w.config_map(), slow), Host(), psutil.Process(), CollectorRegistry()
     hosts_own = asyncio.create_task(asyncio.sleep(60))
 
     def held():
-        ours = {each.laddr for each in me.net_connections()}
+        ours = {
+            each.laddr for each in me.net_connections() if each.raddr and w.api.server.endswith(f":{each.raddr.port}")
+        }
         return asyncio.all_tasks(), ours, {each.pid for each in me.children()}, list(Path(w.folder / "tmp").iterdir())
 
     before = held()
@@ -93,9 +105,7 @@ async def test_cancelling_leaves_no_task_socket_file_or_process(w, moment, monke
         await asyncio.sleep(0.1)
     else:
         assert (await host.shows(cluster)).phase == "ready"
-        assert (
-            registry.get_sample_value("addonctl_resources_created_total", {"addon": "app", "kind": "Deployment"}) == 1
-        )
+        assert registry.get_sample_value("addonctl_resources_created_total", {"addon": "app", "kind": "ConfigMap"}) == 1
     assert held() != before
     running.cancel()
     with pytest.raises(asyncio.CancelledError):

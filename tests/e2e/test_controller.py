@@ -1,5 +1,6 @@
 """`addonctl run` for its own cluster."""
 
+import asyncio
 import json
 import signal
 import time
@@ -301,3 +302,21 @@ def test_a_rotated_token_is_picked_up(home):
         w.api.delete(w.config_map())
         eventually(lambda: w.api.get(w.config_map()), 5)
         assert not running.metric("addonctl_reconcile_total", result="failed")
+
+
+def test_sigterm_lets_a_running_pass_end_and_writes_its_status(home, proxy):
+    w, held = home, []
+
+    async def hold_until_draining(call):
+        if call.write and "configmaps" in call.path:
+            held.append(call)
+            while "draining" not in running.log.read_text():
+                await asyncio.sleep(0.02)
+
+    proxy.rule = hold_until_draining
+    with controller(w, "--leader-elect", kubeconfig=proxy.kubeconfig) as running:
+        addon = put(w, w.addon(w.config_map()), state="enabled")
+        eventually(lambda: held)
+        running.stop()
+    assert w.api.alive(w.config_map())
+    assert w.api.get(addon)["status"]["phase"] == "ready"

@@ -193,3 +193,10 @@ def test_what_is_no_archive_says_so(tmp_path):
     (tmp_path / "chart.tgz").write_text("<html>")
     with pytest.raises(SourceError, match="not a chart archive"):
         chart.inspect(tmp_path / "chart.tgz")
+
+
+def test_a_cel_expression_past_the_limit_is_refused(tmp_path):
+    text = CLEAN.split("spec:")[0].replace("Addon", "Fleet") + "spec:\n  clusters:\n    provider: kkp\n"
+    assert load(tmp_path, f"{text}    ready: {'a' * limits.EXPRESSION_CHARS}\n") == []
+    with pytest.raises(addonctl.InvalidInput, match="at most 4096"):
+        load(tmp_path, f"{text}    ready: {'a' * (limits.EXPRESSION_CHARS + 1)}\n")

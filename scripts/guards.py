@@ -58,6 +58,11 @@ GUARDS = [
     ("planner/crds.py", "if needs:", "if False:", "outdated_foreign_crd"),
     ("planner/removal.py", "if len(pruned) <= _SMALL_PRUNE or", "if True or", "large_prune_blocks"),
     ("planner/removal.py", "elif ref in takers:", "elif False:", "moves_between_addons_with_its_uid"),
+    ("planner/removal.py", "if lookups and", "if False and", "lookup_misses_it"),
+    ("planner/services.py", "if address else", "if False else", "calls_the_addons_service"),
+    ("planner/services.py", ", *at.observed.list(CRD, reduce=_may_convert)", "", "any_crd_that_converts"),
+    ("planner/others.py", "if ref.group_kind == SECRET:", "if False:", "into_an_empty_secret"),
+    ("model/redaction.py", "in list(self._patterns(text)):", "in ():", "quotes_with_escapes"),
     ("planner/services.py", "if not needed or ref in doomed:", "if True:", "run_time_extension_blocks"),
     ("planner/services.py", "and _needs_converting(at, live)", "and False", "need_converting_blocks"),
     (

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, Generic, TypeVar
 
+from addonctl.concurrency import slot
 from addonctl.controller.tasks import Tasks
 from addonctl.metrics.controller import ControllerMetrics
 
@@ -32,26 +33,16 @@ class _Lane:
 
     @asynccontextmanager
     async def turn(self) -> AsyncIterator[None]:
-        loop, held = asyncio.get_running_loop(), True
-        timer: asyncio.TimerHandle
+        used = time.process_time()
 
-        def review(used: float) -> None:
-            nonlocal held, timer
-            if time.process_time() - used < _PATIENCE / 4:
-                held = False
-                self._workers.release()
-            else:
-                timer = loop.call_later(_PATIENCE, review, time.process_time())
+        def busy() -> bool:
+            nonlocal used
+            before, used = used, time.process_time()
+            return used - before >= _PATIENCE / 4
 
-        async with self._most:
-            await self._workers.acquire()
-            timer = loop.call_later(_PATIENCE, review, time.process_time())
-            try:
-                yield
-            finally:
-                timer.cancel()
-                if held:
-                    self._workers.release()
+        async with self._most, slot(self._workers, _PATIENCE, busy):
+            used = time.process_time()
+            yield
 
 
 @dataclass(slots=True)

@@ -6,11 +6,11 @@ from collections.abc import AsyncIterator, Callable, Iterable, Mapping
 from contextlib import aclosing, asynccontextmanager
 from typing import TYPE_CHECKING, Any
 
+from addonctl.concurrency import together
 from addonctl.engine import commands
 from addonctl.engine.passes import Pass
 from addonctl.engine.run import Run, check_regenerate
 from addonctl.engine.target import Batch, Target
-from addonctl.engine.together import together
 from addonctl.engine.workshop import Workshop
 from addonctl.kube import kubeconfig as kubeconfigs
 from addonctl.kube.client import Client

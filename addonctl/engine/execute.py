@@ -8,9 +8,9 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 
+from addonctl.concurrency import together
 from addonctl.engine.store import Stored
 from addonctl.engine.target import Batch
-from addonctl.engine.together import together
 from addonctl.kube.errors import ApiError, Unreachable
 from addonctl.model.apis import Resource
 from addonctl.model.errors import ClusterError

@@ -5,15 +5,15 @@ from collections.abc import Awaitable, Callable
 from contextlib import aclosing
 from typing import Any, TypeVar
 
+from addonctl.concurrency import together
 from addonctl.engine.target import Batch
-from addonctl.engine.together import together
 from addonctl.kube.client import Client
 from addonctl.kube.errors import ApiError
 from addonctl.model.apis import Resource
 from addonctl.model.errors import SourceError
 from addonctl.model.marks import ADDON_LABEL
 from addonctl.model.objects import Obj, Ref
-from addonctl.planner.observed import Listing, Observed, Question, Read, Records, Renders
+from addonctl.planner.observed import Listing, Observed, Question, Read, Records, Renders, RendersOffline
 
 T = TypeVar("T")
 # From this many reads of one kind in one namespace, a list is tried first.
@@ -80,10 +80,16 @@ async def _answer(batch: Batch, question: Question) -> Any:
             return (await batch.target.store.load(addon)).inventory
         case Renders(addon):
             try:
-                product = await batch.product(addon, for_sibling=True)
+                product = await batch.product(addon)
             except SourceError:
                 return None
             return product.desired.supply(batch.addons[addon].namespace)
+        case RendersOffline(addon):
+            try:
+                return frozenset((await batch.offline(addon)).desired.objects)
+            except SourceError:
+                # Such a chart needs what it looks up, so it is not one that renders for want of it.
+                return frozenset()
 
 
 async def _in_some_version(resource: Resource, version: str | None, read: Callable[[str], Awaitable[T]]) -> T:

@@ -10,14 +10,14 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 
+from addonctl.concurrency import together
 from addonctl.engine import report, values
 from addonctl.engine.execute import Execution, Outcome
 from addonctl.engine.observe import settle
 from addonctl.engine.store import Stored
 from addonctl.engine.target import Batch
-from addonctl.engine.together import together
 from addonctl.engine.workshop import Product
-from addonctl.model.errors import AddonctlError
+from addonctl.model.errors import AddonctlError, SourceError
 from addonctl.model.inventory import COMMAND_DRIVER
 from addonctl.model.marks import Marks
 from addonctl.model.objects import Obj, Ref
@@ -154,12 +154,12 @@ class Pass:
         return planned
 
     async def _render_early(self) -> None:
-        """On a new connection, Helm runs while the client still loads. An error is met again in its turn."""
+        """On a new connection, Helm runs while the client still loads. The batch holds an error for its turn."""
         addon = self._batch.addons[self._name]
         alone = not (addon.spec.depends_on or values.reads(addon))
         if alone and self._state is State.ENABLED and not self._batch.target.client.apis.resources:
             self._tell("rendering")
-            with suppress(AddonctlError):
+            with suppress(SourceError):
                 await self._batch.product(self._name)
 
     async def _plan_once(self, previewing: bool) -> Planned:
@@ -174,17 +174,15 @@ class Pass:
             return Planned(at, await settle(batch, at.observed, lambda: disable.plan(at, desired)), stored)
 
         health.compile_checks(at.addon.spec.health_checks)
-        # A chart may refuse to render until its dependency's APIs exist.
-        if not (at.installed or previewing) and (
-            unready := await settle(batch, at.observed, lambda: dependencies.unready(at))
-        ):
-            waits = listed(f'the addon "{each}"' for each in unready)
-            return Planned(at, Plan(waits=waits, awaited=frozenset(unready)), stored)
+        # A chart may refuse to render until its dependencies' APIs exist.
         if at.addon.spec.depends_on and not at.installed:
+            if not previewing and (awaited := await settle(batch, at.observed, lambda: dependencies.unready(at))):
+                return Planned(at, Plan(waits=listed(awaited), awaited=frozenset(awaited.values())), stored)
             await batch.target.discover(time.monotonic())
         if name not in batch.products:
             self._tell("rendering")
-        product = await batch.product(name)
+        product = await batch.product(name, retry=bool(at.addon.spec.depends_on))
+        # The APIs may have been read again meanwhile.
         at = situation(batch, name, stored, self._lessons)
         plan = await settle(batch, at.observed, lambda: enable.plan(at, product.desired, product.from_secrets))
         return Planned(at, plan, stored)
@@ -193,6 +191,6 @@ class Pass:
         if self._renders and self._batch.addons[self._name].spec.source:
             with suppress(AddonctlError, TimeoutError):
                 async with asyncio.timeout(_OPTIONAL_RENDER_SECONDS):
-                    return await self._batch.product(self._name, for_sibling=True)
+                    return await self._batch.product(self._name)
         self._renders = False
         return None

@@ -6,10 +6,10 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
+from addonctl.concurrency import together
 from addonctl.engine import report
 from addonctl.engine.passes import Pass
 from addonctl.engine.target import Batch
-from addonctl.engine.together import together
 from addonctl.model.errors import InvalidInput
 from addonctl.model.results import Action, AddonResult, Phase, Reason
 from addonctl.model.state import State

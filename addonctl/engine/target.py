@@ -5,7 +5,6 @@ import time
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any
 
 from addonctl.engine import values
@@ -69,24 +68,39 @@ class Batch:
     _failures: dict[str, str] = field(default_factory=dict)
     _locks: defaultdict[str, asyncio.Lock] = field(default_factory=lambda: defaultdict(asyncio.Lock))
 
-    async def product(self, name: str, *, for_sibling: bool = False) -> Product:
-        """A sibling's question does not retry a source that has already failed in this batch."""
+    async def product(self, name: str, *, retry: bool = False) -> Product:
+        """Without `retry`, a source that has failed in this batch is not run again."""
         async with self._locks[name]:
-            earlier, target = self.products.get(name) or self.lent.get(name), self.target
-            if earlier and earlier.apis is target.client.apis:
+            earlier = self.products.get(name) or self.lent.get(name)
+            if earlier and earlier.apis is self.target.client.apis:
                 self.products[name] = earlier
-                return earlier
-            if for_sibling and name in self._failures:
+            elif name in self._failures and not retry:
                 raise SourceError(self._failures[name])
-            addon = self.addons[name]
-            try:
-                found = (
-                    earlier.values if earlier else await values.resolve(addon, self.home, self.overrides.get(name, {}))
-                )
-                self.products[name] = await target.workshop.make(
-                    addon, found, target.client, target.owner, earlier, partial(target.discover, self.trusted_since)
-                )
-            except SourceError as error:
-                self._failures[name] = str(error)
-                raise
+            else:
+                try:
+                    self.products[name] = await self._make(self.addons[name], earlier)
+                except SourceError as error:
+                    self._failures[name] = str(error)
+                    raise
+                self._failures.pop(name, None)
             return self.products[name]
+
+    async def _make(self, addon: Addon, earlier: Product | None) -> Product:
+        """An earlier render serves while the APIs that the source tests are the same: its generated values hold."""
+        client, workshop, overrides = self.target.client, self.target.workshop, self.overrides.get(addon.name, {})
+        apis = client.apis
+        found = earlier.values if earlier else await values.resolve(addon, self.home, overrides)
+        if earlier and earlier.renders_alike_on(apis):
+            rendered = earlier.rendered
+        else:
+            rendered = await workshop.render(addon, found, client)
+        if not apis.resources:
+            await self.target.discover(self.trusted_since)
+            apis = client.apis
+        return await workshop.prepare(addon, rendered, found, apis, self.target.owner)
+
+    async def offline(self, name: str) -> Product:
+        """What a chart renders when `lookup` finds nothing."""
+        addon, target, online = self.addons[name], self.target, await self.product(name)
+        rendered = await target.workshop.render(addon, online.values, target.client, offline=True)
+        return await target.workshop.prepare(addon, rendered, online.values, online.apis, target.owner)

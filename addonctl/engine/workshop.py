@@ -1,7 +1,7 @@
 """From a document to what an addon wants on one cluster. One workshop serves every cluster of a process."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Hashable
+from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
 from weakref import WeakKeyDictionary
@@ -47,27 +47,13 @@ class Workshop:
         self._renderer = renderer or Renderer()
         self._prepared: WeakKeyDictionary[Rendered, dict[Hashable, Desired]] = WeakKeyDictionary()
 
-    async def make(
-        self,
-        addon: Addon,
-        values: Values,
-        client: Client,
-        owner: str,
-        earlier: Product | None,
-        discovery: Callable[[], Awaitable[None]],
-    ) -> Product:
-        """`earlier` is reused unless the APIs that the source tests have changed: its generated values must hold."""
-        apis = client.apis
-        if earlier and earlier.renders_alike_on(apis):
-            rendered = earlier.rendered
-        else:
-            inputs = Inputs(
-                apis if apis.resources else None, client.access.as_kubeconfig(), values.merged, values.credentials
-            )
-            rendered = await self._renderer.render(addon, inputs)
-        if not apis.resources:
-            await discovery()
-            apis = client.apis
+    async def render(self, addon: Addon, values: Values, client: Client, *, offline: bool = False) -> Rendered:
+        """It needs no discovery, so on a new connection Helm can run while the client still loads."""
+        apis = client.apis if client.apis.resources else None
+        inputs = Inputs(apis, client.access.as_kubeconfig(), values.merged, values.credentials, offline)
+        return await self._renderer.render(addon, inputs)
+
+    async def prepare(self, addon: Addon, rendered: Rendered, values: Values, apis: Apis, owner: str) -> Product:
         kinds = {apis.resources.get(group_kind_of(obj)) for obj in rendered.objects}
         cluster_scoped = frozenset(each.group_kind for each in kinds if each and not each.namespaced)
         spec, signed = addon.spec, Marks(addon.name, owner)

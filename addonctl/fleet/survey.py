@@ -6,8 +6,8 @@ from contextlib import aclosing
 from dataclasses import dataclass
 from typing import Any
 
+from addonctl.concurrency import together
 from addonctl.engine.target import Batch, Target
-from addonctl.engine.together import together
 from addonctl.fleet import toggles
 from addonctl.fleet.claims import claims_in, clash
 from addonctl.fleet.kubeconfigs import access_to

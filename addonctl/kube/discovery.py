@@ -1,8 +1,8 @@
 """Aggregated discovery: everything that a cluster serves, in three requests."""
 
-import asyncio
 from dataclasses import replace
 
+from addonctl.concurrency import together
 from addonctl.kube.http import Http
 from addonctl.model.apis import Apis, Resource
 from addonctl.model.errors import ClusterError
@@ -18,15 +18,12 @@ async def discover(http: Http) -> Apis:
     subject = "reading the cluster's APIs"
     # Alone first, so that a dead cluster or a bad credential costs one attempt and not three.
     version = await http.request("GET", "/version", subject)
-    answers = await asyncio.gather(
-        *(http.request("GET", path, subject, headers={"Accept": _ACCEPT}) for path in ("/api", "/apis")),
-        return_exceptions=True,
+    answers = await together(
+        http.request("GET", path, subject, headers={"Accept": _ACCEPT}) for path in ("/api", "/apis")
     )
     resources: dict[GroupKind, Resource] = {}
     stale: set[str] = set()
     for answer in answers:
-        if isinstance(answer, BaseException):
-            raise answer
         if answer.get("kind") != "APIGroupDiscoveryList":
             raise ClusterError("the cluster has no aggregated discovery. addonctl needs Kubernetes 1.29 or later.")
         for group in answer["items"]:

@@ -72,6 +72,7 @@ class Reason(StrEnum):
     KEEP_POLICY = "keep-policy"
     IN_USE = "in-use"
     HANDOVER = "handover"
+    LOOKUP = "lookup"
     # Written.
     DRIFT = "drift"
     RELEASED = "released"

@@ -44,8 +44,8 @@ def _cycle(name: str, siblings: Mapping[str, Sibling], state: State) -> list[str
     return []
 
 
-def unready(at: Situation) -> list[str]:
-    """The enabled dependencies that are not yet installed, current and healthy."""
+def unready(at: Situation) -> dict[str, str]:
+    """The enabled dependencies that are not yet installed, current and healthy, by what a message calls them."""
 
     def ready(name: str) -> bool:
         inventory, supply = at.observed.inventory(name), at.observed.supply(name)
@@ -54,7 +54,8 @@ def unready(at: Situation) -> list[str]:
         return status.healthy(at.observed, inventory)
 
     siblings = at.observed.siblings
-    return [name for name in at.addon.spec.depends_on if siblings[name].state is State.ENABLED and not ready(name)]
+    enabled = (name for name in at.addon.spec.depends_on if siblings[name].state is State.ENABLED)
+    return {f'the addon "{name}"': name for name in enabled if not ready(name)}
 
 
 def unremoved(at: Situation) -> list[str]:

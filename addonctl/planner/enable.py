@@ -34,7 +34,7 @@ def plan(at: Situation, desired: Desired, redactor: Redactor) -> Plan:
     rendered = desired.objects.keys() | desired.hooks.keys()
     leaving = [entry for ref, entry in at.entries.items() if ref not in rendered]
     rewritten = {ref: step.body for ref, step in steps.items() if step.body}
-    pruned = removal.plan(at, leaving, rewritten=rewritten)
+    pruned = removal.plan(at, leaving, rewritten=rewritten, lookups=desired.lookups)
     steps |= {step.ref: step for step in pruned.steps if step.ref not in steps or step.entry or step.blocking}
 
     all_steps = (
@@ -55,7 +55,7 @@ def plan(at: Situation, desired: Desired, redactor: Redactor) -> Plan:
         health_checks=tuple(at.addon.spec.health_checks),
     )
     changing = not at.installed or inventory.revision != desired.revision
-    awaited = needed.awaited | {f'the addon "{name}"': name for name in (dependencies.unready(at) if changing else ())}
+    awaited = needed.awaited | (dependencies.unready(at) if changing else {})
     return Plan(
         all_steps,
         inventory,

@@ -28,6 +28,7 @@ WHY = {
     Reason.GENERATED: "it holds generated values, which cannot be made again",
     Reason.BESIDE_CLAIM: "it may hold the key to a PersistentVolumeClaim in its namespace",
     Reason.KEEP_POLICY: "it carries a keep annotation",
+    Reason.LOOKUP: "the chart renders it while its lookup finds nothing",
     Reason.IN_USE: "it has resources, or they cannot be listed",
     Reason.EXTERNAL: "crds: external leaves CRDs to others",
 }

@@ -41,6 +41,13 @@ class Renders:
 
 
 @dataclass(frozen=True, slots=True)
+class RendersOffline:
+    """Asks which objects an addon's chart renders when `lookup` finds nothing."""
+
+    addon: str
+
+
+@dataclass(frozen=True, slots=True)
 class Records:
     """Asks for another addon's inventory."""
 
@@ -64,7 +71,7 @@ class Sibling:
     depends_on: tuple[str, ...] = ()
 
 
-Question = Read | Listing | Renders | Records
+Question = Read | Listing | Renders | RendersOffline | Records
 
 
 @dataclass(slots=True)
@@ -103,6 +110,10 @@ class Observed:
     def supply(self, addon: str) -> Supply | None:
         supply: Supply | None = self._ask(Renders(addon), Supply())
         return supply
+
+    def offline(self, addon: str) -> frozenset[Ref]:
+        refs: frozenset[Ref] = self._ask(RendersOffline(addon), frozenset())
+        return refs
 
     def inventory(self, addon: str) -> Inventory | None:
         inventory: Inventory | None = self._ask(Records(addon), None)

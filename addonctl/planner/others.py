@@ -10,6 +10,7 @@ from addonctl.model.objects import (
     AUTOSCALER,
     CLUSTER_ROLE,
     CRD,
+    SECRET,
     WEBHOOKS,
     Obj,
     Ref,
@@ -21,6 +22,7 @@ from addonctl.planner.observed import Observed
 from addonctl.planner.paths import Path
 
 REPLICAS: Path = ("spec", "replicas")
+_TLS_KEYS = ("tls.crt", "tls.key", "ca.crt")
 _BUNDLES = {
     **dict.fromkeys(WEBHOOKS, ("webhooks", "*", "clientConfig", "caBundle")),
     API_SERVICE: ("spec", "caBundle"),
@@ -36,6 +38,9 @@ def left_to_others(ref: Ref, body: Obj, ignored: Sequence[IgnoreFields]) -> Iter
                 yield from (path for path in paths.expand(body, paths.parts(pointer)) if not _identifies(path))
     if ref.group_kind == CLUSTER_ROLE and "aggregationRule" in body and "rules" in body:
         yield ("rules",)
+    if ref.group_kind == SECRET:
+        # A TLS Secret must have these keys, so a chart leaves them empty for its operator to fill.
+        yield from (("data", key) for key in _TLS_KEYS if dig(body, "data", key) == "")
     if ref.group_kind in _BUNDLES:
         injected = any("inject-ca" in key for key in annotations(body))
         for path in paths.expand(body, _BUNDLES[ref.group_kind]):

@@ -39,8 +39,10 @@ def delete(ref: Ref, live: Obj, entry: Entry, propagation: str = "Background") -
     )
 
 
-def plan(at: Situation, leaving: Iterable[Entry], *, rewritten: Mapping[Ref, Obj] | None = None) -> Removal:
-    """`rewritten` is given for a prune: the objects that the addon still renders."""
+def plan(
+    at: Situation, leaving: Iterable[Entry], *, rewritten: Mapping[Ref, Obj] | None = None, lookups: bool = False
+) -> Removal:
+    """`rewritten` is given for a prune: the objects that the addon still renders, by a chart with `lookups` or not."""
     removal, proven = Removal(), dict[Ref, tuple[Entry, Obj]]()
     for entry in leaving:
         live = at.observed.get(entry.ref)
@@ -62,6 +64,9 @@ def plan(at: Situation, leaving: Iterable[Entry], *, rewritten: Mapping[Ref, Obj
         going = {ref for ref, reason in reasons.items() if reason is None}
         for ref in (ref for ref, reason in reasons.items() if reason is Reason.CRD):
             reasons[ref] = keep.reason_for_unused(at, proven[ref][0], going)
+    if lookups and None in reasons.values():
+        # Pruned, such an object would be rendered and created again, on every other pass.
+        reasons |= {ref: reasons[ref] or Reason.LOOKUP for ref in at.observed.offline(at.marks.addon) & reasons.keys()}
     takers, broken = handover.takers(at) if None in reasons.values() else ({}, [])
 
     deletes, staying = list[Step](), dict[Ref, Obj]()

@@ -1,26 +1,37 @@
 """Promise 9: a Service does not go while the API server still calls it."""
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from addonctl.model.apis import Resource
 from addonctl.model.objects import CRD, SERVICE, WEBHOOKS, Obj, Ref, dig, terminating
 from addonctl.model.results import Action, Reason
-from addonctl.planner import schemas
+from addonctl.planner import fields, schemas
 from addonctl.planner.keep import lineage
 from addonctl.planner.plan import EXTENSIONS, Situation, Stage, Step, blocker, listed
 
+_ADDRESS = re.compile(r"https://(?P<name>[-\w]+)\.(?P<namespace>[-\w]+)\.svc(?![-\w])")
 
-def _service(reference: Obj | None) -> set[Ref]:
-    return {Ref(*SERVICE, reference["namespace"], reference["name"])} if reference else set()
+
+def _service(client: Obj | None) -> set[Ref]:
+    """The Service that a webhook's `clientConfig` or an APIService's `spec` names, by reference or by address."""
+    if reference := dig(client, "service"):
+        return {Ref(*SERVICE, reference["namespace"], reference["name"])}
+    address = _ADDRESS.match(dig(client, "url") or "")
+    return {Ref(*SERVICE, address["namespace"], address["name"])} if address else set()
 
 
 def called_by(extension: Obj) -> set[Ref]:
     """The Services behind a webhook configuration or an APIService."""
     hooks = extension.get("webhooks") or ()
-    return _service(dig(extension, "spec", "service")).union(
-        *(_service(dig(hook, "clientConfig", "service")) for hook in hooks)
-    )
+    return _service(extension.get("spec")).union(*(_service(dig(hook, "clientConfig")) for hook in hooks))
+
+
+def _may_convert(crd: Obj) -> bool:
+    """From its metadata, since a cluster's CRDs can be a hundred megabytes."""
+    managers = fields.entries(crd)
+    return not managers or any(dig(each, "fieldsV1", "f:spec", "f:conversion", "f:webhook") for each in managers)
 
 
 def guard(at: Situation, deletes: list[Step], rewritten: Mapping[Ref, Obj]) -> Iterator[Step]:
@@ -35,19 +46,14 @@ def guard(at: Situation, deletes: list[Step], rewritten: Mapping[Ref, Obj]) -> I
             if not needed or ref in doomed:
                 continue
             if ref not in at.entries and any(each.matches(ref, live) for each in at.addon.spec.also_remove):
-                propagation = "" if terminating(live) else "Background"
-                message, waits = "matches alsoRemove.", f"{ref} to go"
-                stage = Stage.REMOVE_LEFTOVERS
                 yield Step(
                     ref,
                     Action.DELETE,
-                    None,
-                    message,
-                    False,
-                    stage,
-                    live,
-                    propagation=propagation,
-                    waits=waits,
+                    message="matches alsoRemove.",
+                    stage=Stage.REMOVE_LEFTOVERS,
+                    live=live,
+                    propagation="" if terminating(live) else "Background",
+                    waits=f"{ref} to go",
                 )
             else:
                 message = (
@@ -55,10 +61,11 @@ def guard(at: Situation, deletes: list[Step], rewritten: Mapping[Ref, Obj]) -> I
                     "if the addon made it at run time."
                 )
                 yield blocker(ref, Reason.NEEDS_SERVICE, message)
-    for name in at.inventory.crds if at.inventory else ():
-        ref = Ref(*CRD, "", name)
+    # An operator may have made CRDs at run time.
+    rendered = (Ref(*CRD, "", name) for name in (at.inventory.crds if at.inventory else ()))
+    for ref in sorted({*rendered, *at.observed.list(CRD, reduce=_may_convert)}):
         live = None if ref in doomed else at.observed.get(ref, full=True)
-        webhook = dig(rewritten.get(ref, live), "spec", "conversion", "webhook", "clientConfig", "service")
+        webhook = dig(rewritten.get(ref, live), "spec", "conversion", "webhook", "clientConfig")
         if live and (needed := _service(webhook) & services) and _needs_converting(at, live):
             message = (
                 f"would stay, and reading its stored resources needs conversion by {listed(needed)}. "

@@ -6,13 +6,15 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
+from addonctl.concurrency import together
 from addonctl.model import files, yamlio
+from addonctl.model.apis import Apis
 from addonctl.model.errors import SourceError
 from addonctl.model.objects import Obj
 from addonctl.sources import cache
 from addonctl.sources.chart import Chart
 from addonctl.sources.output import Files, digest_of
-from addonctl.sources.programs import both, run, scratch
+from addonctl.sources.programs import run, scratch
 
 # Another time zone makes most uses of `now` differ between the two renders.
 _ZONES = ("UTC", "Etc/GMT-14")
@@ -36,7 +38,9 @@ async def major_version(helm: Path) -> int:
 
 async def render(helm: Path, major: int, chart: Chart, release: Release, revision: str) -> tuple[Files, Files]:
     """Two renders. An earlier run's digest stands in for the second, if the first comes out the same again."""
-    run_in = partial(_template, helm, major, chart, release)
+    # For real capabilities and `lookup`.
+    flags = ["--dry-run=server", *(["--validate"] if major == 3 else [])]
+    run_in = partial(_template, helm, flags, chart, release)
     second = partial(run_in, _ZONES[1], 1 if chart.traits.seconds else 0)
     if steady := cache.recall(f"renders/{revision}"):
         one = await run_in(_ZONES[0], 0)
@@ -44,15 +48,19 @@ async def render(helm: Path, major: int, chart: Chart, release: Release, revisio
             return one, one
         other = await second()
     else:
-        one, other = await both(run_in(_ZONES[0], 0), second())
+        one, other = await together([run_in(_ZONES[0], 0), second()])
     if one == other:
         cache.remember(f"renders/{revision}", digest_of(one))
     return one, other
 
 
-async def _template(
-    helm: Path, major: int, chart: Chart, release: Release, zone: str, delay: float
-) -> dict[str, bytes]:
+async def render_offline(helm: Path, chart: Chart, release: Release, apis: Apis) -> Files:
+    """With the cluster's capabilities, and with `lookup` finding nothing."""
+    served = (f"--api-versions={each}" for each in sorted(apis.answers(chart.traits.probes)))
+    return await _template(helm, [f"--kube-version={apis.server_version}", *served], chart, release, _ZONES[0], 0)
+
+
+async def _template(helm: Path, flags: list[str], chart: Chart, release: Release, zone: str, delay: float) -> Files:
     await asyncio.sleep(delay)
     with scratch() as folder:
         (folder / "kubeconfig").write_bytes(yamlio.to_json(release.kubeconfig))
@@ -65,9 +73,7 @@ async def _template(
             f"--kubeconfig={folder / 'kubeconfig'}",
             f"--values={folder / 'values.json'}",
             "--include-crds",
-            # For real capabilities and `lookup`.
-            "--dry-run=server",
-            *(["--validate"] if major == 3 else []),
+            *flags,
             # Writing to a folder skips Helm's own checks, which fail on absent CRDs and on objects that exist.
             f"--output-dir={output}",
             "--",

@@ -5,16 +5,13 @@ import os
 import shutil
 import signal
 import tempfile
-from collections.abc import Awaitable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TypeVar
 
 from addonctl.model import limits
 from addonctl.model.errors import SourceError
 
-A = TypeVar("A")
-B = TypeVar("B")
 _MEMORY = Path("/dev/shm")
 _STDERR_BYTES = 64 * 1024
 
@@ -84,16 +81,6 @@ async def run(program: Path, arguments: Sequence[str], *, env: Mapping[str, str]
         cause = _cause(said) or f"{program.name} stopped with code {code}"
         raise ProgramFailed(cause, output.decode(errors="replace"))
     return bytes(output)
-
-
-async def both(one: Awaitable[A], other: Awaitable[B]) -> tuple[A, B]:
-    """Side by side, and each to its end, so that an error leaves no process running."""
-    first, second = await asyncio.gather(one, other, return_exceptions=True)
-    if isinstance(first, BaseException):
-        raise first
-    if isinstance(second, BaseException):
-        raise second
-    return first, second
 
 
 async def _tail(stream: asyncio.StreamReader) -> str:

@@ -1,12 +1,13 @@
 """The one way in to the sources, and what is remembered between renders."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Coroutine, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+from addonctl.concurrency import slot, together
 from addonctl.model import yamlio
 from addonctl.model.addon import Addon
 from addonctl.model.apis import Apis
@@ -19,8 +20,8 @@ from addonctl.sources import cache, chart, helm, kustomize, manifests, pull
 from addonctl.sources.collect import Collected
 from addonctl.sources.local import Confinement
 from addonctl.sources.memo import Memo
-from addonctl.sources.output import Files, Reader
-from addonctl.sources.programs import ProgramFailed, both, locate
+from addonctl.sources.output import Reader
+from addonctl.sources.programs import ProgramFailed, locate
 
 # How long a version range stays resolved in a running process.
 _RANGE_SECONDS = 300
@@ -39,6 +40,8 @@ class Inputs:
     kubeconfig: Obj = field(repr=False)
     values: Mapping[str, Any] = field(repr=False)
     credentials: Mapping[str, str] = field(repr=False)
+    # Render as if `lookup` found nothing.
+    offline: bool = False
 
 
 class Renderer:
@@ -76,19 +79,23 @@ class Renderer:
 
     async def _helm(self, addon: Addon, source: HelmSource, inputs: Inputs) -> Rendered:
         program = locate("helm", self._programs)
-        found, major = await both(
-            self._chart(program, addon, source, inputs), self._majors.get(program, lambda: helm.major_version(program))
-        )
+        major = partial(self._majors.get, program, partial(helm.major_version, program))
+        found: chart.Chart
+        work: list[Coroutine[Any, Any, Any]] = [self._chart(program, addon, source, inputs), major()]
+        found, _ = await together(work)
         # Values can hold templates too.
         traits = found.traits.with_text(yamlio.to_json(inputs.values))
+        found = replace(found, traits=traits)
         release = helm.Release(source.release_name or addon.name, addon.namespace, inputs.values, inputs.kubeconfig)
         revision = _revision(addon, found.digest, release.name, dict(inputs.values))
 
         async def render() -> Rendered:
-            outputs = await self._in_turn(
-                partial(helm.render, program, major, replace(found, traits=traits), release, revision)
-            )
-            collected, twin = await asyncio.to_thread(self._reader.collect, *outputs)
+            async with slot(self._slots, _SHARING_PATIENCE):
+                if inputs.offline and inputs.apis:
+                    first = second = await helm.render_offline(program, found, release, inputs.apis)
+                else:
+                    first, second = await helm.render(program, await major(), found, release, revision)
+            collected, twin = await asyncio.to_thread(self._reader.collect, first, second)
             rendered = await self._finish(addon, revision, collected, twin)
             return replace(rendered, lookups=traits.lookups, probes=traits.probes)
 
@@ -96,24 +103,6 @@ class Renderer:
             return await render()
         key = revision, inputs.apis.server_version, inputs.apis.answers(traits.probes)
         return await self._renders.get(key, render, lambda each: each.twin is None, _SHARING_PATIENCE)
-
-    async def _in_turn(self, render: Callable[[], Awaitable[tuple[Files, Files]]]) -> tuple[Files, Files]:
-        """Bounds the number of Helm processes. One that hangs on its cluster gives its turn up."""
-        await self._slots.acquire()
-        released = False
-
-        def release_turn() -> None:
-            nonlocal released
-            if not released:
-                released = True
-                self._slots.release()
-
-        timer = asyncio.get_running_loop().call_later(_SHARING_PATIENCE, release_turn)
-        try:
-            return await render()
-        finally:
-            timer.cancel()
-            release_turn()
 
     async def _chart(self, program: Path, addon: Addon, source: HelmSource, inputs: Inputs) -> chart.Chart:
         if source.remote:

@@ -11,7 +11,7 @@ from addonctl.model.redaction import Redactor
 from addonctl.model.rendered import Rendered
 from addonctl.model.state import State
 from addonctl.planner import desired, disable, enable, fields
-from addonctl.planner.observed import Lessons, Listing, Observed, Read, Records, Renders, Sibling
+from addonctl.planner.observed import Lessons, Listing, Observed, Read, Records, Renders, RendersOffline, Sibling
 from addonctl.planner.plan import Situation
 from tests.support.shapes import Shapes, with_meta
 
@@ -41,7 +41,7 @@ def managed(obj, manager, owned=None, **entry):
 class Scene:
     def __init__(self, *live):
         self.live, self.inventories, self.siblings, self.lessons = {}, {}, {}, Lessons()
-        self.stale, self.unserved, self.asked = frozenset(), set(), []
+        self.stale, self.unserved, self.asked, self.offline = frozenset(), set(), [], []
         self.put(*live)
 
     def put(self, *live):
@@ -142,6 +142,8 @@ class Scene:
                     if all(obj["metadata"].get("labels", {}).get(key) == value for key, value in terms)
                 }
                 return {ref: each for ref, each in found.items() if each}
+            case RendersOffline():
+                return frozenset(map(Ref.of, self.offline))
             case Records(name):
                 return self.inventories.get(name)
             case Renders(name):

@@ -124,3 +124,10 @@ def rows(result):
 
 def row(result, obj):
     return rows(result).get(f"{obj['kind']}/{obj['metadata']['name']}")
+
+
+def exported(live):
+    """As a backup or a replicator would create it again: with its labels and annotations, and without its UID."""
+    kept = ("name", "namespace", "labels", "annotations")
+    meta = {key: value for key, value in live["metadata"].items() if key in kept}
+    return {key: value for key, value in live.items() if key != "status"} | {"metadata": meta}

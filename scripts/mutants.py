@@ -1,6 +1,6 @@
 """Change each decision in the planner, one at a time, and see whether its unit tests notice.
 
-A survivor in a file that holds guards fails the run, unless surviving_mutants.txt says why it is harmless.
+A survivor fails the run, unless surviving_mutants.txt says why it is harmless.
 mutmut passes over decorated classes and properties, where several guards live, so this swaps code in a fork.
 """
 
@@ -17,25 +17,8 @@ import pytest
 from _pytest.runner import runtestprotocol
 
 ROOT = Path(__file__).parent.parent
-TESTS = [
-    str(ROOT / "tests" / "unit" / f"test_{name}.py")
-    for name in ("removal", "ownership", "writes", "crds", "hooks", "health")
-]
-GUARDS = (
-    "ownership",
-    "removal",
-    "keep",
-    "cascade",
-    "services",
-    "crds",
-    "schemas",
-    "needs",
-    "handover",
-    "enable",
-    "disable",
-    "record",
-    "takeover",
-)
+SUBJECTS = "removal ownership writes generated desired compare paths crds hooks health status"
+TESTS = [str(ROOT / "tests" / "unit" / f"test_{name}.py") for name in SUBJECTS.split()]
 OPPOSITES = {
     ast.Eq: ast.NotEq,
     ast.NotEq: ast.Eq,
@@ -153,10 +136,7 @@ if __name__ == "__main__":
     if pytest.main([*TESTS, "-q", "--tb=no", "--assert=plain", "--timeout=0", "-p", "no:cacheprovider"], [runner]):
         sys.exit("the tests could not be run")
     explained = (Path(__file__).parent / "surviving_mutants.txt").read_text().splitlines()
-    unexplained = [each for each in runner.survivors if each.partition(".")[0] in GUARDS and each not in explained]
+    unexplained = [each for each in runner.survivors if each not in explained]
     print("\n".join(f"{'UNEXPLAINED ' * (each in unexplained)}{each}" for each in runner.survivors))
-    print(
-        f"{runner.total} mutants, {len(runner.survivors)} survivors, {len(unexplained)} of them in guards "
-        f"and unexplained"
-    )
+    print(f"{runner.total} mutants, {len(runner.survivors)} survivors, {len(unexplained)} of them unexplained")
     sys.exit(bool(unexplained))

@@ -102,6 +102,9 @@ class Scene:
         rendered = Rendered(wanted, revision or digest(wanted), twin, lookups=lookups)
         return addon, desired.prepare(addon, rendered, self.apis, Marks(name, "us")) if wanted else None
 
+    def body(self, obj):
+        return self.desired(obj)[1].objects[Ref.of(obj)].body
+
     def settle(self, addon, planner, state="enabled", regenerate=()):
         own = Sibling(State(state), tuple(addon.spec.depends_on))
         siblings = {name: each[0] for name, each in self.siblings.items()} | {addon.name: own}
@@ -163,3 +166,12 @@ def verdict(plan, obj):
 
 def written(plan):
     return {step.ref.name for step in plan.steps if step.writes} - {"ns"}
+
+
+def edited(scene, obj, **changes):
+    """As an outsider's edit leaves it: our entry in managedFields has shrunk."""
+    return scene.put(managed(with_meta(scene.get(obj) | changes, managedFields=[]), MANAGER, {"metadata": {}}))
+
+
+def body(plan, obj):
+    return step_for(plan, obj).body

@@ -129,3 +129,48 @@ def test_a_hooks_entry_stays_while_its_create_may_be_on_its_way_or_it_is_ours():
     scene.remove(JOB)
     scene.inventories["app"] = scene.inventories["app"].with_entries([replace(scene.entry(JOB), uid="", token="t")])
     assert plan_of(scene, JOB).inventory.entries[Ref.of(JOB)].token == "t"
+
+
+def test_an_event_is_done_once_its_hooks_are_cleaned_up_and_then_nothing_is_read():
+    job = hook(s.job(), "pre-upgrade", delete_policy="hook-succeeded")
+    scene = started(job, ended("Complete"))
+    scene.record(hooks=scene.inventories["app"].hooks | {"older pre-upgrade": "done"})
+    scene.inventories["app"] = plan_of(scene, job).inventory
+    assert verdict(plan_of(scene, job), job) == "delete hook"
+    live = scene.get(job)
+    scene.remove(job)
+    scene.record(hooks=plan_of(scene, job).inventory.hooks)
+    assert "older pre-upgrade" not in scene.inventories["app"].hooks
+    scene.put(live)
+    assert verdict(plan_of(scene, job), job) is None
+
+
+@pytest.mark.parametrize(
+    ("spoil", "expected"),
+    [
+        (lambda scene, job: scene.put(owned_by(s.claim(), scene.get(job))), "blocks cascade"),
+        (lambda scene, job: scene.record(entries={}), None),
+    ],
+)
+def test_a_finished_hook_is_deleted_under_the_same_guards_as_any_object(spoil, expected):
+    job = hook(s.job(), "pre-upgrade", delete_policy="hook-succeeded")
+    scene = started(job, ended("Complete"))
+    scene.inventories["app"] = plan_of(scene, job).inventory
+    spoil(scene, job)
+    assert verdict(plan_of(scene, job), job) == expected
+
+
+@pytest.mark.parametrize("obj", [JOB, hook(s.account(), "pre-upgrade", delete_policy="hook-failed")])
+def test_a_hook_that_is_being_deleted_is_awaited_and_not_counted(obj):
+    scene = started(obj, ended("Complete"))
+    scene.edit(obj, deletionTimestamp="now")
+    step = step_for(plan_of(scene, obj), obj)
+    assert (step.action, step.writes, bool(step.waits)) == ("delete", False, True)
+
+
+def test_a_hooks_messages_say_what_to_do():
+    jobs = [hook(s.job(event), event) for event in ("pre-install", "post-upgrade", "test")]
+    plan = Scene().enable(MAP, *jobs)
+    assert ["spec.hooks" in step_for(plan, job).message for job in jobs] == [True, True, False]
+    assert step_for(plan_of(upgrading(), JOB), JOB).message == "runs for pre-upgrade."
+    assert "kubectl logs" in step_for(plan_of(started(JOB, ended("Failed")), JOB), JOB).message

@@ -483,3 +483,34 @@ def test_a_foreign_object_that_left_the_source_costs_the_next_pass_no_write():
     scene.edit(MAP, labels={"addonctl.dev/owner": "them"})
     scene.inventories["app"] = leave(scene, "prune").inventory
     assert leave(scene, "prune").inventory == scene.inventories["app"]
+
+
+@pytest.mark.parametrize(
+    ("lookups", "offline", "expected"), [(True, True, "keep lookup"), (True, False, "delete"), (False, True, "delete")]
+)
+def test_what_a_chart_renders_for_want_of_a_lookup_is_not_pruned(lookups, offline, expected):
+    scene = Scene().have(s.account(), s.config_map(), s.claim())
+    scene.offline = [s.config_map(), s.claim(), s.secret()] * offline
+    plan = scene.enable(s.account(), lookups=lookups)
+    assert (verdict(plan, s.config_map()), verdict(plan, s.claim())) == (expected, "keep volume")
+    assert verdict(scene.disable(s.account(), lookups=lookups), s.config_map()) == "delete"
+
+
+@pytest.mark.parametrize(
+    ("host", "expected"),
+    [("server.ns.svc", "blocks needs-service"), ("server.ns.svcs.example", None), ("server.far.svc", None)],
+)
+def test_a_webhook_may_name_a_service_by_its_address(host, expected):
+    theirs = s.webhook() | {"webhooks": [{"clientConfig": {"url": f"https://{host}/"}}]}
+    assert verdict(Scene(theirs).have(s.service()).disable(), theirs) == expected
+
+
+@pytest.mark.parametrize("managers", [[], ["converts", "labels"], ["labels"]])
+def test_a_crd_that_was_made_at_run_time_is_read_if_it_may_convert(managers):
+    webhook = {"clientConfig": {"service": {"namespace": "ns", "name": "server"}}}
+    crd = s.crd("Backup", version(storage=False), version("v2"), conversion={"webhook": webhook})
+    crd["status"] = {"storedVersions": ["v1"]}
+    for name in managers:
+        crd = managed(crd, name, crd if name == "converts" else {"metadata": {}})
+    plan = Scene(crd, s.custom()).have(s.service()).disable()
+    assert verdict(plan, crd) == (None if managers == ["labels"] else "blocks needs-service")

@@ -1,28 +1,16 @@
-"""planner/writes.py, frozen.py, generated.py, others.py, desired.py, normalise.py and compare.py."""
+"""planner/writes.py."""
 
-import base64
 
 import pytest
 
-from addonctl.model.errors import SourceError
 from addonctl.model.objects import Ref
-from addonctl.model.redaction import Redactor
-from addonctl.planner import compare, generated, paths
+from addonctl.model.results import Reason
+from addonctl.planner.plan import listed, stage_of
 from addonctl.planner.writes import with_token
-from tests.support.scenes import MANAGER, MARKS, Scene, managed, s, step_for, verdict, written
-from tests.support.shapes import hook, owned_by, with_meta
+from tests.support.scenes import MARKS, Scene, body, edited, managed, s, step_for, verdict, written
+from tests.support.shapes import owned_by, with_meta
 
 MAP, SERVER = s.config_map(), s.deployment(replicas=2)
-PEM = base64.b64encode(b"-----BEGIN CERTIFICATE-----").decode()
-
-
-def edited(scene, obj, **changes):
-    """As an outsider's edit leaves it: our entry in managedFields has shrunk."""
-    return scene.put(managed(with_meta(scene.get(obj) | changes, managedFields=[]), MANAGER, {"metadata": {}}))
-
-
-def body(plan, obj):
-    return step_for(plan, obj).body
 
 
 def test_a_pass_with_nothing_to_do_reads_no_body_that_it_need_not_and_changes_no_record():
@@ -116,156 +104,6 @@ def test_an_ignored_field_is_sent_as_it_is_unless_another_owns_it(others_own, li
 
 
 @pytest.mark.parametrize(
-    ("obj", "left"),
-    [
-        (s.cluster_role(rules=[], aggregationRule={}), "rules"),
-        (s.cluster_role(rules=[]), None),
-        (s.webhook(caBundle="Cg=="), f"webhooks[hook.{s.group}].clientConfig.caBundle"),
-        (s.webhook(caBundle=PEM), None),
-        (
-            with_meta(s.webhook(caBundle=PEM), annotations={"cert-manager.io/inject-ca-from": "a/b"}),
-            f"webhooks[hook.{s.group}].clientConfig.caBundle",
-        ),
-        (s.api_service() | {"spec": {"caBundle": ""}}, "spec.caBundle"),
-        (
-            s.crd(conversion={"webhook": {"clientConfig": {"caBundle": "x"}}}),
-            "spec.conversion.webhook.clientConfig.caBundle",
-        ),
-        (MAP, None),
-    ],
-)
-def test_fields_that_others_own_by_design(obj, left):
-    wanted = Scene().desired(obj, ignoreFields=[{"kind": "Secret", "paths": ["/data"]}])[1].objects[Ref.of(obj)]
-    assert list(map(paths.show, wanted.left)) == ([left] if left else [])
-
-
-def keys(random, plain="1"):
-    checked = s.deployment()
-    checked["spec"]["template"]["metadata"]["annotations"] = {"checksum": random.encode().hex().ljust(32, "0")}
-    return s.secret(key=random, plain=plain), s.config_map(copy=random), checked
-
-
-def render(run, plain="1", **options):
-    return keys(f"random-{run}", plain), {"twin": keys(f"twin-{run}", plain), "revision": plain} | options
-
-
-def sent(plan):
-    secret, copy, server = (body(plan, each) for each in keys(""))
-    return (
-        secret and base64.b64decode(secret["data"]["key"]).decode(),
-        copy and copy["data"]["copy"],
-        server
-        and bytes.fromhex(server["spec"]["template"]["metadata"]["annotations"]["checksum"]).rstrip(b"\0").decode(),
-    )
-
-
-def generated_scene():
-    objects, options = render(1)
-    return Scene().have(*objects, **options)
-
-
-def again(scene, *arguments, **options):
-    objects, options = render(2, *arguments, **options)
-    return scene.enable(*objects, **options)
-
-
-def test_generated_values_stay_and_checksums_follow_the_input():
-    scene = generated_scene()
-    assert [scene.entry(each).generated for each in keys("")] == [True, True, False]
-    plan = again(scene)
-    assert (sent(plan), plan.warnings, step_for(plan, s.secret()).frozen) == ((None, None, None), (), ("data.key",))
-    plan = again(scene, "2")
-    assert sent(plan) == ("random-1", None, "random-2")
-    assert "keep their values" in plan.warnings[0]
-
-
-def test_regenerate_renews_what_it_names_and_restarts_pods():
-    assert sent(again(generated_scene(), regenerate=["secret/credentials"])) == ("random-2", None, "random-2")
-    assert (
-        sent(again(generated_scene(), regenerate=["secret/ns/credentials", "configmap/settings"])) == ("random-2",) * 3
-    )
-
-
-@pytest.mark.parametrize("lost", [0, 1])
-def test_an_absent_copy_gets_the_value_in_use(lost):
-    scene = generated_scene()
-    scene.remove(keys("")[lost])
-    plan = again(scene)
-    assert (sent(plan)[lost], plan.warnings) == ("random-1", ())
-    scene.remove(keys("")[1 - lost])
-    assert sent(again(scene)) == ("random-2", "random-2", None)
-
-
-def test_new_values_beside_kept_ones_warn():
-    scene = Scene().have(s.secret("a", key="1" * 9), twin=(s.secret("a", key="2" * 9),), revision="r")
-    plan = scene.enable(
-        s.secret("a", key="3" * 9),
-        s.secret("b", key="4" * 9),
-        twin=(s.secret("a", key="5" * 9), s.secret("b", key="6" * 9)),
-        revision="r",
-    )
-    assert "may not match" in plan.warnings[0]
-
-
-def test_what_was_generated_stays_so_when_lookup_hides_it():
-    scene = generated_scene()
-    secret, copy, _ = keys("random-1")
-    plan = scene.enable(secret, copy, keys("steady")[2], revision="1", lookups=True)
-    assert not written(plan) and plan.inventory == scene.inventories["app"]
-    assert sent(scene.enable(secret, copy, keys("steady")[2], revision="2", lookups=True))[2] == "steady"
-
-
-@pytest.mark.parametrize(("plain", "checksum"), [("1", "helms"), ("2", "random-2")])
-@pytest.mark.parametrize("lookups", [False, True])
-def test_adoption_restarts_pods_only_if_their_configuration_changes(plain, checksum, lookups):
-    secret, copy, server = (with_meta(each, labels=MARKS) for each in keys("helms"))
-    scene = Scene(secret | {"data": {"key": "aGVsbXM=", "plain": "MQ=="}}, copy, server)
-    if lookups:
-        plan = scene.enable(*keys("helms", plain)[:2], keys("random-2")[2], lookups=True)
-    else:
-        plan = again(scene, plain)
-    assert sent(plan) == ("helms", "helms", checksum)
-
-
-def test_an_argument_is_found_by_its_start_when_its_place_moves():
-    one, two = {"args": ["--new", "--key=1"]}, {"args": ["--new", "--key=2"]}
-    (path,) = generated.detect(one, two)
-    assert generated.live_value({"args": ["--key=old"]}, one, two, path) == "--key=old"
-    assert generated.live_value({"args": ["--a", "--b"]}, one, two, path) is paths.ABSENT
-    assert list(
-        generated.detect(
-            {"a": {"x": 1}, "b": [1], "c": [{"name": "n", "v": 1}]},
-            {"a": {"y": 1}, "b": [1, 2], "c": [{"name": "n", "v": 2}]},
-        )
-    ) == [
-        ("a",),
-        ("b",),
-        ("c", paths.Named("n"), "v"),
-    ]
-
-
-@pytest.mark.parametrize(
-    ("first", "second", "live", "hidden"),
-    [
-        ("abc", "def", "any thing", False),
-        ("key=abc host=a", "key=def host=a", "key=old host=a", False),
-        ("key=abc host=b", "key=def host=b", "key=old host=a", True),
-        ("key=abc host=a tls", "key=def host=a tls", "key=old host=a", True),
-        ("at 2026-01-02 abc", "at 2026-01-02 def", "at 2025-01-01 old", False),
-        ("a b c", "a d", "x", False),
-        (1, 2, 3, False),
-    ],
-)
-def test_a_change_inside_a_generated_field_is_told(first, second, live, hidden):
-    for shape in (
-        (lambda value: s.config_map(key=value), lambda value: s.secret(key=value)) if isinstance(first, str) else ()
-    ):
-        scene = Scene().have(shape(live), twin=(shape("other"),), revision="r")
-        assert bool(scene.enable(shape(first), twin=(shape(second),), revision="r").warnings) is hidden
-    assert isinstance(first, str) or not generated.hides_a_change(live, MAP | {"n": first}, MAP | {"n": second}, ("n",))
-
-
-@pytest.mark.parametrize(
     ("ttl", "image", "entry", "expected"),
     [
         (0, "task:1", {}, "skip finished"),
@@ -318,111 +156,6 @@ def test_the_order_of_installing():
     assert [step_for(plan, each).stage for each in (s.namespace(), token, s.api_service())] == stages[::2]
 
 
-def test_what_is_applied():
-    exported = with_meta(
-        MAP,
-        uid="u",
-        resourceVersion="9",
-        finalizers=["x"],
-        ownerReferences=[{}],
-        namespace=None,
-        annotations={"meta.helm.sh/release-name": "r", "addonctl.dev/token": "t"},
-    )
-    role = with_meta(
-        s.cluster_role(rules=None, status={}),
-        namespace="ns",
-        finalizers=["x"],
-        labels={"empty": None, "addonctl.dev/addon": "forged"},
-    )
-    crd = s.crd(preserve=None)
-    found = (
-        Scene()
-        .desired(
-            exported, role, s.secret(a="1") | {"data": {"a": "eA==", "b": None}}, crd, s.custom(a=None, b=[{"c": None}])
-        )[1]
-        .objects
-    )
-    applied = [each.body for each in found.values()][1:]
-    assert applied[0] == with_meta(MAP, labels=MARKS)
-    assert applied[1] == with_meta(s.cluster_role(), finalizers=["x"], labels=MARKS | {"empty": ""})
-    assert (applied[2]["data"], "stringData" in applied[2]) == ({"a": "MQ==", "b": ""}, False)
-    assert (applied[3]["spec"], applied[4]["spec"]) == (crd["spec"], {"b": [{}]})
-
-
-@pytest.mark.parametrize(
-    ("objects", "options", "cause"),
-    [
-        ([MAP, s.config_map(key="other")], {}, "twice"),
-        ([MAP], {"twin": (s.config_map("renamed"),)}, "another name"),
-        ([hook(MAP, "test")], {}, "only hooks"),
-        ([s.config_map(port=80)], {}, "in quotes"),
-        ([MAP | {"data": "text"}], {}, "mapping"),
-    ],
-)
-def test_what_cannot_be_applied(objects, options, cause):
-    with pytest.raises(SourceError, match=cause):
-        Scene().desired(*objects, **options)
-
-
-def test_twins_and_hooks_among_the_objects():
-    early = hook(MAP, "pre-install")
-    for objects in ([MAP, MAP], [MAP, early], [early, MAP]):
-        found = Scene().desired(
-            *objects, hook(s.crd(), "crd-install"), hook(s.namespace("test"), "test"), hooks=["pre-install"]
-        )[1]
-        assert ([ref.kind for ref in found.objects], found.hooks) == (
-            ["Namespace", "ConfigMap", "CustomResourceDefinition"],
-            {},
-        )
-    assert Scene().desired(s.namespace())[1].objects and Scene().desired(s.crd(), crds="external")[1].external_crds
-
-
-@pytest.mark.parametrize(
-    ("live", "wanted", "found"),
-    [
-        ({"a": 1, "default": 2}, {"a": 1}, []),
-        ({"a": 1}, {"a": 2, "b": 3, "empty": [], "off": False}, ["spec.a", "spec.b"]),
-        ({"limits": {"cpu": "1", "memory": "1Gi"}}, {"limits": {"cpu": "1000m", "memory": 1073741824}}, []),
-        (
-            {"limits": {"cpu": "1"}, "text": "1"},
-            {"limits": {"cpu": "2"}, "text": "1000m"},
-            ["spec.limits.cpu", "spec.text"],
-        ),
-        ({"list": [1, 2]}, {"list": [1]}, ["spec.list"]),
-        ({"list": [{"port": 1, "protocol": "TCP"}]}, {"list": [{"port": 1}]}, []),
-        (
-            {"list": [{"name": "a"}, {"name": "b"}]},
-            {"list": [{"name": "c"}, {"name": "b"}]},
-            ["spec.list[c]", "spec.list[a]"],
-        ),
-        ({"owned": 1, "shared": 1, "part": {"ours": 1, "theirs": 1}}, {}, ["spec.owned", "spec.part.ours"]),
-    ],
-)
-def test_differences(live, wanted, found):
-    obj = managed(
-        managed(MAP | {"spec": live}, MANAGER, {"spec": {"owned": 1, "shared": 1, "part": {"ours": 1}}}),
-        "user",
-        {"spec": {"shared": 1}},
-    )
-    assert [paths.show(path) for path, _, _ in compare.differences(obj, MAP | {"spec": wanted}, MANAGER)] == found
-
-
-@pytest.mark.parametrize(
-    ("shape", "secrets", "sensitive", "shown"),
-    [
-        (s.config_map, [], False, ('"before"', '"after"')),
-        (s.secret, [], False, ("(redacted)", "(redacted)")),
-        (s.config_map, ["after"], False, ("(redacted)", "(redacted)")),
-        (s.config_map, ["before"], False, ("(redacted)", '"after"')),
-        (s.config_map, [], True, ("(redacted)", '"after"')),
-    ],
-)
-def test_a_diff_hides_secrets(shape, secrets, sensitive, shown):
-    step = step_for(Scene().have(shape(key="before")).enable(shape(key="after")), shape())
-    (change,) = compare.diff(step, MANAGER, Redactor(secrets), was_sensitive=sensitive)
-    assert (change.path, change.before, change.after) == ("data.key", *shown)
-
-
 def test_without_a_rule_nothing_may_be_recreated():
     assert not step_for(Scene().have(SERVER).enable(s.deployment(app="renamed")), SERVER).recreatable
 
@@ -437,38 +170,59 @@ def test_health_is_read_for_what_is_not_written():
     assert not step_for(scene.enable(s.deployment(image="new"), MAP), SERVER).health
 
 
-def test_generated_values_come_from_the_very_read_that_the_write_names():
-    scene = generated_scene()
-    again(scene, "2")
-    assert [each.full for each in scene.asked if getattr(each, "ref", None) == Ref.of(s.secret())] == [True]
-
-
-def test_a_generated_field_that_is_absent_or_empty_is_filled():
-    for data in ({"plain": "MQ=="}, {"plain": "MQ==", "key": ""}):
-        scene = generated_scene()
-        edited(scene, s.secret(), data=data)
-        assert sent(again(scene))[0] == "random-1"
-
-
-def test_the_secrets_to_hide_are_those_of_secrets_and_generated_fields():
-    wanted = Scene().desired(
-        s.secret(a="hidden"),
-        s.config_map(a="random", b="shown"),
-        twin=(s.secret(a="hidden"), s.config_map(a="other", b="shown")),
-    )[1]
-    assert set(wanted.secrets()) == {"hidden", "aGlkZGVu", "random"}
-
-
 def test_the_token_is_added_beside_the_sources_annotations():
     noted = with_meta(MAP, annotations={"a": "b"})
     assert with_token(noted, "t") == with_meta(MAP, annotations={"a": "b", "addonctl.dev/token": "t"})
 
 
-def test_several_checksums_are_recorded_alike_whichever_of_them_is_random():
-    def server(digit):
-        notes = {"checksum/config": "a" * 64, "checksum/secret": digit * 64}
-        return s.deployment(template=s.pod_template("server") | {"metadata": {"annotations": notes}})
+@pytest.mark.parametrize("entry", [{"kept": Reason.KEEP_POLICY}, {"hook": True}, {"digest": ""}])
+def test_a_job_counts_as_finished_only_if_it_was_applied_as_one(entry):
+    job = s.job(ttlSecondsAfterFinished=0)
+    scene = Scene().have(job, revision="r")
+    scene.remove(job)
+    scene.entry(job, revision="r", **entry)
+    assert verdict(scene.enable(job, revision="r"), job) == "create"
 
-    scene = Scene().have(server("1"), twin=(server("2"),), lookups=True, revision="r")
-    plan = scene.enable(server("3"), lookups=True, revision="r")
-    assert not written(plan) and plan.inventory == scene.inventories["app"]
+
+@pytest.mark.parametrize(("kind", "expected"), [("Job", "skip finished"), ("Pod", "create drift")])
+def test_a_job_with_a_generated_field_is_known_by_its_input(kind, expected):
+    def made(image):
+        return (
+            s.job(image=image, ttlSecondsAfterFinished=0)
+            | {"kind": kind}
+            | ({"apiVersion": "v1"} if kind == "Pod" else {})
+        )
+
+    scene = Scene().have(made("1"), twin=(made("2"),), revision="r")
+    scene.remove(made("1"))
+    assert verdict(scene.enable(made("3"), twin=(made("4"),), revision="r"), made("1")) == expected
+
+
+def test_ignored_replicas_are_neither_repaired_nor_recorded():
+    rules = {"ignoreFields": [{"kind": "Deployment", "paths": ["/spec/replicas"]}]}
+    scene = Scene().have(SERVER, **rules)
+    scene.put(scene.get(SERVER) | {"spec": SERVER["spec"] | {"replicas": 5}})
+    assert (verdict(scene.enable(SERVER, **rules), SERVER), scene.entry(SERVER).replicas) == ("unchanged", None)
+
+
+def test_only_an_autoscaler_excuses_replicas():
+    lookalike = s.custom() | {"spec": s.autoscaler()["spec"]}
+    scene = Scene().have(s.crd(), SERVER, lookalike)
+    scene.put(scene.get(SERVER) | {"spec": SERVER["spec"] | {"replicas": 5}})
+    assert verdict(scene.enable(s.crd(), SERVER, lookalike), SERVER) == "update drift"
+
+
+def test_a_change_of_input_leaves_the_entries_of_plain_objects_alone():
+    scene = Scene().have(MAP, revision="1")
+    assert scene.enable(MAP, revision="2").inventory.entries == scene.inventories["app"].entries
+
+
+def test_roles_come_before_their_bindings_and_policies_with_the_webhooks():
+    binding = s.make("rbac.authorization.k8s.io/v1", "ClusterRoleBinding", "binding", "")
+    policy = s.make("admissionregistration.k8s.io/v1", "ValidatingAdmissionPolicy", "policy", "")
+    assert stage_of(Ref.of(binding)) > stage_of(Ref.of(s.cluster_role()))
+    assert stage_of(Ref.of(policy)) == stage_of(Ref.of(s.webhook()))
+
+
+def test_a_long_list_is_cut_with_a_count():
+    assert [listed(names, 2) for names in ("ba", "edcba")] == ["a, b", "a, b and 3 more"]

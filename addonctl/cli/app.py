@@ -178,6 +178,7 @@ def adopt(
 @app.command()
 def release(
     addon: Annotated[str, Argument(help="The addon to give up.")],
+    # It never asks, and takes the flag so that scripts can treat it like adopt.
     yes: Annotated[bool, Option("--yes", "-y", hidden=True)] = False,
     force: o.Force = False,
     output: o.Output = None,

@@ -1,6 +1,7 @@
 """Running a command's coroutine: signals end it in order, and errors become a message and an exit code."""
 
 import asyncio
+import gc
 import importlib
 import signal
 import threading
@@ -30,6 +31,9 @@ def run(
 
         leave_out_generated_classes()
 
+        if server:
+            # Closed connections are cycles, and a server cannot leave them for the end as a command does.
+            gc.set_threshold(10_000, 5, 5)
         settings = read(flags)
         logs.start(settings.log_level or ("info" if server else "warning"), settings.log_format)
         code = uvloop.run(_until_signalled(command(settings), server))

@@ -90,7 +90,7 @@ class Addons:
                 summary.phase, summary.message, generation, live["status"].get("conditions", ())
             )
             status = AddonStatus(**dict(summary), observed_generation=generation, conditions=conditions)
-            await self._home.tell(live, *self._untold.pop(name, ()))
+            self._home.tell(live, *self._untold.pop(name, ()))
             written = await self._home.write_status(live, status.as_obj())
             if self._live.get(name) is live:
                 self._live[name] = envelope(written)

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections import deque
 from collections.abc import Awaitable, Callable, Hashable
 from contextlib import suppress
 from typing import Any
@@ -19,6 +20,8 @@ from addonctl.model.objects import GroupKind, Obj, Ref, dig
 log = logging.getLogger(__name__)
 
 _WRITERS = 8
+# Beyond this many unwritten Events, the oldest are dropped.
+_MOST_EVENTS = 10_000
 
 
 class Home:
@@ -26,6 +29,7 @@ class Home:
         self.client, self.tasks, self._window = client, tasks, window
         self._jobs: dict[Hashable, Callable[[], Awaitable[None]]] = {}
         self._failures: dict[Hashable, int] = {}
+        self._events = deque[Obj](maxlen=_MOST_EVENTS)
         self._queue = Queue[Hashable]("records", self._work, _WRITERS, tasks, metrics)
 
     def watch(self, kind: GroupKind, changed: Callable[[Ref, Obj | None], None], **options: Any) -> Watch:
@@ -64,11 +68,16 @@ class Home:
             return live
         replacing = dict.fromkeys(before) | status
         written = await self.client.patch(Ref.of(live), live, {"status": replacing}, "status")
-        await self.tell(live, *events.of_status(before, status))
+        self.tell(live, *events.of_status(before, status))
         return written
 
-    async def tell(self, about: Obj, *told: events.Told) -> None:
-        for each in told:
-            # An Event that is lost is not worth holding up a status.
+    def tell(self, about: Obj, *told: events.Told) -> None:
+        """Events are written one at a time, so that in a burst they hold up neither passes nor statuses."""
+        if told:
+            self._events.extend(events.body(about, each) for each in told)
+            self.later("events", self._write_events)
+
+    async def _write_events(self) -> None:
+        while self._events:
             with suppress(ClusterError):
-                await self.client.create(events.body(about, each))
+                await self.client.create(self._events.popleft())

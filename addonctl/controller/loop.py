@@ -3,27 +3,24 @@
 import asyncio
 import logging
 import time
-import traceback
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 
-from addonctl.controller import schedule
+from addonctl.controller import schedule, visit
 from addonctl.controller.drift import Drift
 from addonctl.controller.member import Member, Memory, Order
 from addonctl.controller.queue import Queue, Turn, backoff
 from addonctl.controller.tasks import Tasks
-from addonctl.engine.passes import Pass, Passed
-from addonctl.engine.target import Batch, Target
+from addonctl.engine.passes import Passed
+from addonctl.engine.target import Target
 from addonctl.engine.workshop import Workshop
 from addonctl.kube.client import Client
-from addonctl.kube.errors import ApiError
 from addonctl.kube.kubeconfig import Access
 from addonctl.kube.watch import WINDOW_SECONDS
 from addonctl.metrics.controller import ControllerMetrics
-from addonctl.model.errors import ClusterError
-from addonctl.model.objects import NAMESPACE, SECRET, Ref, uid
+from addonctl.model.objects import SECRET, Ref
 from addonctl.model.results import AddonResult, Phase, written
 from addonctl.model.state import State
 from addonctl.planner import health
@@ -31,7 +28,6 @@ from addonctl.planner import health
 log = logging.getLogger(__name__)
 
 Key = tuple[str, str]
-_DISCOVERY_SECONDS = 60
 # Documents that change together arrive apart. An object that moves between two must not be pruned meanwhile.
 _AFTER_AN_EDIT, _BEFORE_A_REMOVAL = 1.0, 0.25
 _HEALTH_AT_REST, _HEALTH_WHILE_WAITING = 2.0, 0.1
@@ -55,16 +51,6 @@ class Hooks:
     may_write: Callable[[], bool] = lambda: True
 
 
-async def identity_of(client: Client) -> str:
-    try:
-        found = await client.get(Ref(*NAMESPACE, "", "kube-system"), metadata_only=True)
-    except ApiError as error:
-        if error.status != 403:
-            raise
-        found = None
-    return uid(found) if found else ""
-
-
 class Loop:
     def __init__(
         self,
@@ -76,13 +62,8 @@ class Loop:
     ) -> None:
         self.members: dict[str, Member] = {}
         self.tasks = Tasks()
-        self._options, self._hooks, self._workshop, self._home, self._metrics = (
-            options,
-            hooks,
-            workshop,
-            home,
-            metrics,
-        )
+        self._options, self._hooks, self._workshop = options, hooks, workshop
+        self._home, self._metrics = home, metrics
         self._queue = Queue[Key]("addons", self._work, options.workers, self.tasks, metrics)
         self._clients: set[Client] = set()
 
@@ -197,19 +178,15 @@ class Loop:
 
     async def _work(self, key: Key, turn: Turn) -> None:
         member, name = self.members[key[0]], key[1]
+        needed = member.orders[name].needs_the_cluster
         # Outside the turn, so that a cluster that is dead or hangs holds no worker.
-        trouble = await self._reach(member) if member.orders[name].needs_the_cluster else ""
+        trouble = await visit.reach(member, self._hooks.identified) if needed else ""
         async with turn():
-            order, memory, drift, began = (
-                member.orders[name],
-                member.memories[name],
-                member.drift,
-                time.monotonic(),
-            )
+            order, memory, drift, began = member.orders[name], member.memories[name], member.drift, time.monotonic()
             if drift:
                 drift.hold(name)
             try:
-                passed = await self._pass(member, name, trouble)
+                passed = await visit.run(member, name, trouble, self._home, self._options.resync)
             except asyncio.CancelledError:
                 if drift and drift is member.drift and member.name in self.members:
                     drift.track(name, None)
@@ -226,63 +203,6 @@ class Loop:
         memory.phase = result.phase
         self._schedule(member, order, memory, passed)
         await self._hooks.result(member, order, result)
-
-    async def _reach(self, member: Member) -> str:
-        """Why the cluster cannot be used, if it cannot."""
-        assert member.target
-        try:
-            await member.target.discover(time.monotonic() - (0 if member.unreachable else _DISCOVERY_SECONDS))
-            if member.identity is None:
-                member.identity = await identity_of(member.target.client)
-                self._hooks.identified(member)
-        except ClusterError as error:
-            member.unreachable = True
-            return str(error)
-        member.unreachable = False
-        return ""
-
-    async def _pass(self, member: Member, name: str, trouble: str) -> Passed:
-        order, memory, now = member.orders[name], member.memories[name], time.monotonic()
-        if not order.needs_the_cluster or trouble:
-            phase, message = order.refusal or ((Phase.FAILED, trouble) if trouble else (Phase.UNMANAGED, ""))
-            return Passed(AddonResult(name, order.state, phase, message))
-        assert member.target
-        if memory.failures or now - memory.rendered_at > self._options.resync / 2:
-            member.products.pop(name, None)
-            memory.rendered_at = now
-        orders, rendered_at = member.orders, memory.rendered_at
-        batch = Batch(
-            member.target,
-            *member.view(),
-            self._home,
-            order.driver,
-            overrides={each: found.overrides for each, found in orders.items() if found.overrides}
-            if not member.keeps_renders
-            else {},
-            trusted_since=now - _DISCOVERY_SECONDS * 2,
-            lent=member.products,
-        )
-        try:
-            passed = await Pass(batch, name).run()
-        except Exception as error:
-            # Its text may quote a value, so only its kind and place are told.
-            place = "".join(traceback.format_tb(error.__traceback__))
-            log.error(
-                "a pass crashed",
-                extra={"cluster": member.name, "addon": name, "error": f"{type(error).__name__}\n{place}"},
-            )
-            message = f"addonctl met an internal error ({type(error).__name__}). See the controller's log."
-            return Passed(AddonResult(name, order.state, Phase.FAILED, message))
-        if (
-            member.keeps_renders
-            and name in batch.products
-            and orders.get(name) is order
-            and memory.rendered_at == rendered_at
-        ):
-            member.products[name] = batch.products[name]
-        if passed.result.phase is Phase.FAILED and member.target.client.http.cut_off:
-            member.unreachable = True
-        return passed
 
     def _schedule(self, member: Member, order: Order, memory: Memory, passed: Passed) -> None:
         name, active = passed.result.name, order.needs_the_cluster

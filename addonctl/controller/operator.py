@@ -10,12 +10,13 @@ from addonctl.controller import reports, totals
 from addonctl.controller.addons import Addons, envelope
 from addonctl.controller.clusters import Clusters
 from addonctl.controller.home import Home
-from addonctl.controller.loop import Hooks, Loop, Options, identity_of
+from addonctl.controller.loop import Hooks, Loop, Options
 from addonctl.controller.member import Member, Order
 from addonctl.controller.orders import OWN, Orders
 from addonctl.controller.references import References
 from addonctl.controller.rollouts import Rollouts
 from addonctl.controller.roster import Roster
+from addonctl.controller.visit import identity_of
 from addonctl.engine import values
 from addonctl.engine.workshop import Workshop
 from addonctl.fleet.claims import Claim, Claims

@@ -30,11 +30,12 @@ class Stored:
     live: Obj | None = field(default=None, repr=False)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Store:
     client: Client
     namespace: str
     owner: str
+    _seen_namespace: bool = False
 
     def ref(self, addon: str) -> Ref:
         return Ref(*SECRET, self.namespace, f"addonctl.{self.owner}.{addon}")
@@ -96,9 +97,14 @@ class Store:
             },
             "data": {_KEY: base64.b64encode(stored_form.encode(inventory)).decode()},
         }
-        if before.live is None:
+        if not (before.live or self._seen_namespace):
             await make_namespace(self.client, self.namespace)
-        written = await self.client.apply(body, before.live, manager)
+        try:
+            written = await self.client.apply(body, before.live, manager)
+        except ApiError:
+            self._seen_namespace = False
+            raise
+        self._seen_namespace = True
         return Stored(inventory, {"metadata": written["metadata"]})
 
     async def delete(self, addon: str, before: Stored) -> Stored:

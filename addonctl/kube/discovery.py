@@ -1,6 +1,7 @@
 """Aggregated discovery: everything that a cluster serves, in three requests."""
 
 from dataclasses import replace
+from functools import lru_cache
 
 from addonctl.concurrency import together
 from addonctl.kube.http import Http
@@ -33,14 +34,14 @@ async def discover(http: Http) -> Apis:
                     stale.add(name)
                 for each in served.get("resources") or ():
                     if kind := (each.get("responseKind") or {}).get("kind"):
-                        blank = Resource(
-                            name,
-                            kind,
-                            each["resource"],
-                            each["scope"] == "Namespaced",
-                            (),
-                            "list" in each["verbs"],
-                        )
+                        namespaced, listable = each["scope"] == "Namespaced", "list" in each["verbs"]
+                        blank = Resource(name, kind, each["resource"], namespaced, (), listable)
                         known = resources.get((name, kind), blank)
                         resources[name, kind] = replace(known, versions=(*known.versions, served["version"]))
-    return Apis(str(version.get("gitVersion", "")), resources, frozenset(stale))
+    return Apis(str(version.get("gitVersion", "")), dict(map(_shared, resources.values())), frozenset(stale))
+
+
+@lru_cache(maxsize=4096)
+def _shared(resource: Resource) -> tuple[GroupKind, Resource]:
+    """A fleet's clusters serve much the same, so they hold one copy of it."""
+    return resource.group_kind, resource

@@ -7,7 +7,8 @@ the repeat conflicts, and the pass looks again.
 import asyncio
 import json
 import logging
-from collections.abc import AsyncIterator, Callable
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -36,6 +37,22 @@ def _pause(state: tenacity.RetryCallState) -> float:
     error = state.outcome.exception() if state.outcome else None
     asked = error.retry_after if isinstance(error, ApiError) else 0
     return min(asked, _LONGEST_PAUSE) + _BACKOFF(state)
+
+
+async def _retried(attempt: Callable[[], Awaitable[bytes]], first: Exception, seconds: float) -> bytes:
+    """Only after a failure: each use of tenacity leaves reference cycles, which would keep memory climbing."""
+    retrying = tenacity.AsyncRetrying(
+        retry=tenacity.retry_if_exception(_transient),
+        wait=_pause,
+        stop=tenacity.stop_after_attempt(_ATTEMPTS) | tenacity.stop_after_delay(seconds),
+        reraise=True,
+    )
+    async for turn in retrying:
+        with turn:
+            if turn.retry_state.attempt_number == 1:
+                raise first
+            text = await attempt()
+    return text
 
 
 class Http:
@@ -70,14 +87,15 @@ class Http:
             async with self._slots, self.open(method, path, subject, query, headers, body) as response:
                 return await response.read()
 
-        retrying = tenacity.AsyncRetrying(
-            retry=tenacity.retry_if_exception(_transient),
-            wait=_pause,
-            stop=tenacity.stop_after_attempt(_ATTEMPTS) | tenacity.stop_after_delay(self.timeout),
-            reraise=True,
-        )
+        deadline = time.monotonic() + self.timeout
         try:
-            answer = json.loads(await retrying(attempt))
+            text = await attempt()
+        except (ApiError, Unreachable) as error:
+            if not error.transient:
+                raise
+            text = await _retried(attempt, error, deadline - time.monotonic())
+        try:
+            answer = json.loads(text)
         except ValueError:
             answer = None
         if not isinstance(answer, dict):

@@ -5,12 +5,15 @@ import io
 import re
 import tarfile
 import zlib
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
+from typing import Any
 
-from addonctl.model import files, limits
-from addonctl.model.errors import SourceError
+from addonctl.model import files, limits, yamlio
+from addonctl.model.errors import InvalidInput, SourceError
+from addonctl.model.objects import dig
 from addonctl.sources.local import Confinement, Signature, allowed, signature
 
 _LOOKUP = re.compile(rb"lookup\s+[\\\"(.$`]")
@@ -25,21 +28,31 @@ class Traits:
     # It prints whole seconds, which two renders side by side would agree on.
     seconds: bool = False
 
-    def with_text(self, text: bytes) -> "Traits":
+    @classmethod
+    def of(cls, text: bytes) -> "Traits":
         found = _PROBE.findall(text)
-        known = None if b"" in found else self.probes
-        return Traits(
-            self.lookups or _LOOKUP.search(text) is not None,
-            None if known is None else known | {each.decode(errors="replace") for each in found},
-            self.seconds or b"unixEpoch" in text,
-        )
+        probes = None if b"" in found else frozenset(each.decode(errors="replace") for each in found)
+        return cls(_LOOKUP.search(text) is not None, probes, b"unixEpoch" in text)
+
+    def __or__(self, other: "Traits") -> "Traits":
+        probes = None if self.probes is None or other.probes is None else self.probes | other.probes
+        return Traits(self.lookups or other.lookups, probes, self.seconds or other.seconds)
 
 
 @dataclass(frozen=True, slots=True)
 class Chart:
     path: Path
     digest: str
-    traits: Traits
+    # Each subchart's, with the values that switch it on; and the chart's own, with none.
+    parts: tuple[tuple[Traits, tuple[str, ...]], ...]
+
+    def traits(self, values: Mapping[str, Any]) -> Traits:
+        """Without those of the subcharts that these values switch off. Values can hold templates too."""
+        found = Traits.of(yamlio.to_json(values))
+        for traits, switches in self.parts:
+            if not switches or any(dig(values, *each.split(".")) is not False for each in switches):
+                found |= traits
+        return found
 
 
 def files_of(path: Path, confinement: Confinement | None) -> Signature:
@@ -54,15 +67,30 @@ def inspect(path: Path) -> Chart:
         found = ((file.relative_to(path).as_posix(), files.read(file)) for file in files.walk(path, hidden=True))
     else:
         found = ((name, data) for name, data in _unpack(files.read(path), str(path)))
-    digests, traits, size = [], Traits(), 0
+    digests, traits, manifests, size = [], defaultdict[str, Traits](Traits), dict[str, bytes](), 0
     for name, data in _with_subcharts(found, 0):
         size += len(data) + tarfile.BLOCKSIZE
         if size > limits.SOURCE_BYTES or len(data) > limits.FILE_BYTES:
             raise _too_large(str(path))
         digests.append(f"{name} {hashlib.sha256(data).hexdigest()}")
+        part, _, inner = name.removeprefix("charts/").partition("/") if name.startswith("charts/") else ("", "", name)
+        if inner == "Chart.yaml":
+            manifests[part] = data
         if not name.endswith(".md") and "crds" not in name.split("/")[-2:]:
-            traits = traits.with_text(data)
-    return Chart(path, hashlib.sha256("\n".join(sorted(digests)).encode(errors="replace")).hexdigest(), traits)
+            traits[part] |= Traits.of(data)
+    digest = hashlib.sha256("\n".join(sorted(digests)).encode(errors="replace")).hexdigest()
+    return Chart(path, digest, tuple((each, _switches(part, manifests)) for part, each in traits.items()))
+
+
+def _switches(part: str, manifests: Mapping[str, bytes]) -> tuple[str, ...]:
+    """The first path of the `condition` of each use of a subchart. Empty if Helm might load it regardless."""
+    try:
+        (parent,), (child,) = (yamlio.parse(manifests.get(each, b""), "Chart.yaml") for each in ("", part))
+        uses = [each for each in parent.value["dependencies"] if each["name"] == child.value["name"]]
+        plain = not any("alias" in each for each in uses)
+        return tuple(each["condition"].partition(",")[0] for each in uses) if part and plain else ()
+    except (InvalidInput, ValueError, LookupError, TypeError, AttributeError):
+        return ()
 
 
 def _with_subcharts(found: Iterable[tuple[str, bytes]], depth: int) -> Iterator[tuple[str, bytes]]:

@@ -12,7 +12,7 @@ from addonctl.model.apis import Apis
 from addonctl.model.errors import SourceError
 from addonctl.model.objects import Obj
 from addonctl.sources import cache
-from addonctl.sources.chart import Chart
+from addonctl.sources.chart import Traits
 from addonctl.sources.output import Files, digest_of
 from addonctl.sources.programs import run, scratch
 
@@ -22,6 +22,8 @@ _ZONES = ("UTC", "Etc/GMT-14")
 
 @dataclass(frozen=True, slots=True)
 class Release:
+    chart: Path
+    traits: Traits
     name: str
     namespace: str
     values: Mapping[str, object] = field(repr=False)
@@ -36,12 +38,12 @@ async def major_version(helm: Path) -> int:
     return int(major)
 
 
-async def render(helm: Path, major: int, chart: Chart, release: Release, revision: str) -> tuple[Files, Files]:
+async def render(helm: Path, major: int, release: Release, revision: str) -> tuple[Files, Files]:
     """Two renders. An earlier run's digest stands in for the second, if the first comes out the same again."""
     # For real capabilities and `lookup`.
     flags = ["--dry-run=server", *(["--validate"] if major == 3 else [])]
-    run_in = partial(_template, helm, flags, chart, release)
-    second = partial(run_in, _ZONES[1], 1 if chart.traits.seconds else 0)
+    run_in = partial(_template, helm, flags, release)
+    second = partial(run_in, _ZONES[1], 1 if release.traits.seconds else 0)
     if steady := cache.recall(f"renders/{revision}"):
         one = await run_in(_ZONES[0], 0)
         if digest_of(one) == steady:
@@ -54,13 +56,13 @@ async def render(helm: Path, major: int, chart: Chart, release: Release, revisio
     return one, other
 
 
-async def render_offline(helm: Path, chart: Chart, release: Release, apis: Apis) -> Files:
+async def render_offline(helm: Path, release: Release, apis: Apis) -> Files:
     """With the cluster's capabilities, and with `lookup` finding nothing."""
-    served = (f"--api-versions={each}" for each in sorted(apis.answers(chart.traits.probes)))
-    return await _template(helm, [f"--kube-version={apis.server_version}", *served], chart, release, _ZONES[0], 0)
+    served = (f"--api-versions={each}" for each in sorted(apis.answers(release.traits.probes)))
+    return await _template(helm, [f"--kube-version={apis.server_version}", *served], release, _ZONES[0], 0)
 
 
-async def _template(helm: Path, flags: list[str], chart: Chart, release: Release, zone: str, delay: float) -> Files:
+async def _template(helm: Path, flags: list[str], release: Release, zone: str, delay: float) -> Files:
     await asyncio.sleep(delay)
     with scratch() as folder:
         (folder / "kubeconfig").write_bytes(yamlio.to_json(release.kubeconfig))
@@ -78,7 +80,7 @@ async def _template(helm: Path, flags: list[str], chart: Chart, release: Release
             f"--output-dir={output}",
             "--",
             release.name,
-            str(chart.path),
+            str(release.chart),
         ]
         env = {"TZ": zone, "KUBECACHEDIR": str(folder / "cache")}
         await run(helm, arguments, env=env)

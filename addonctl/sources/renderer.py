@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from addonctl.concurrency import slot, together
-from addonctl.model import yamlio
 from addonctl.model.addon import Addon
 from addonctl.model.apis import Apis
 from addonctl.model.errors import AddonctlError, SourceError
@@ -83,18 +82,17 @@ class Renderer:
         found: chart.Chart
         work: list[Coroutine[Any, Any, Any]] = [self._chart(program, addon, source, inputs), major()]
         found, _ = await together(work)
-        # Values can hold templates too.
-        traits = found.traits.with_text(yamlio.to_json(inputs.values))
-        found = replace(found, traits=traits)
-        release = helm.Release(source.release_name or addon.name, addon.namespace, inputs.values, inputs.kubeconfig)
-        revision = _revision(addon, found.digest, release.name, dict(inputs.values))
+        traits = found.traits(inputs.values)
+        name = source.release_name or addon.name
+        release = helm.Release(found.path, traits, name, addon.namespace, inputs.values, inputs.kubeconfig)
+        revision = _revision(addon, found.digest, name, dict(inputs.values))
 
         async def render() -> Rendered:
             async with slot(self._slots, _SHARING_PATIENCE):
                 if inputs.offline and inputs.apis:
-                    first = second = await helm.render_offline(program, found, release, inputs.apis)
+                    first = second = await helm.render_offline(program, release, inputs.apis)
                 else:
-                    first, second = await helm.render(program, await major(), found, release, revision)
+                    first, second = await helm.render(program, await major(), release, revision)
             collected, twin = await asyncio.to_thread(self._reader.collect, first, second)
             rendered = await self._finish(addon, revision, collected, twin)
             return replace(rendered, lookups=traits.lookups, probes=traits.probes)

@@ -1,6 +1,5 @@
 """planner/writes.py."""
 
-
 import pytest
 
 from addonctl.model.objects import Ref

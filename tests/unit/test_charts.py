@@ -1,0 +1,32 @@
+"""sources/chart.py: what a chart's files tell."""
+
+import shutil
+
+import pytest
+
+from addonctl.sources import chart
+
+
+@pytest.mark.parametrize(
+    ("uses", "values", "lookups"),
+    [
+        ("{name: inner, condition: 'a.enabled,b'}", {"a": {"enabled": False}}, False),
+        ("{name: inner, condition: a.enabled}", {"a": {"enabled": "false"}}, True),
+        ("{name: inner, condition: a.enabled}", {}, True),
+        ("{name: inner, condition: a}, {name: inner, condition: b}", {"a": False}, True),
+        ("{name: inner, alias: again, condition: a}", {"a": False}, True),
+        ("{name: another, condition: a}", {"a": False}, True),
+        ("{name: inner, condition: a}", {"a": False, "note": '{{ lookup "v1" "Secret" "" "" }}'}, True),
+    ],
+)
+@pytest.mark.parametrize("packed", [False, True])
+def test_a_subcharts_lookup_counts_unless_values_switch_it_off(tmp_path, uses, values, lookups, packed):
+    inner = tmp_path / "charts" / "folder"
+    (inner / "templates").mkdir(parents=True)
+    (inner / "Chart.yaml").write_text("name: inner\n")
+    (inner / "templates" / "a.yaml").write_text('{{ lookup "v1" "Secret" "" "" }}')
+    (tmp_path / "Chart.yaml").write_text(f"name: outer\ndependencies: [{uses}]\n")
+    if packed:
+        shutil.move(shutil.make_archive(inner, "gztar", inner.parent, "folder"), inner.with_suffix(".tgz"))
+        shutil.rmtree(inner)
+    assert chart.inspect(tmp_path).traits(values).lookups is lookups

@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
-# Two at a time: each worker runs control planes of its own.
-PYTEST := $(BIN)/pytest -n 2
+# Each worker runs control planes of its own, and waits for them much of the time.
+PYTEST := $(BIN)/pytest -n 3
 
 .PHONY: demo test lint format generate soak test-matrix guards mutants bench image-test
 

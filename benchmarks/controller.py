@@ -40,6 +40,13 @@ def idle(running):
     return f"{process.cpu_percent():.1f}% of a core over {IDLE_SECONDS} s"
 
 
+def until_quiet(w):
+    """The controller's requests, until a second passes without one."""
+    while found := w.requests(USER):
+        yield from found
+        time.sleep(1)
+
+
 def drift(arguments, folder):
     """With the whole corpus installed. The objects that drift are those of its largest addon."""
     if not os.environ.get("ADDONCTL_CORPUS"):
@@ -87,12 +94,12 @@ def many_addons(arguments, folder):
                 began = time.perf_counter()
                 measure.until(lambda size=size: running.log.read_text().count('"phase": "ready"') >= size, pause=0.1)
                 seconds = time.perf_counter() - began
-                measure.until(lambda: not running.metric("workqueue_depth"), pause=1)
-                settled, requests, pid = time.perf_counter() - began, w.requests(USER), running.process.pid
+                requests, pid = list(until_quiet(w)), running.process.pid
+                settled = time.perf_counter() - began - 1
                 print(
                     f"{size} addons of 4 objects: installed in {seconds:.1f} s, "
                     f"{seconds / floor.seconds:.1f} x the floor "
-                    f"({floor.seconds:.1f} s); statuses written by {settled:.1f} s; {len(requests)} requests, "
+                    f"({floor.seconds:.1f} s); the last Event by {settled:.0f} s; {len(requests)} requests, "
                     f"{sum(each.write for each in requests)} writes; "
                     f"{sum(psutil.Process(pid).cpu_times()[:2]):.1f} s of CPU; "
                     f"{measure.memory(pid, 'VmHWM'):.0f} MB at the peak",

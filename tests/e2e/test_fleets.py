@@ -7,65 +7,19 @@ from contextlib import ExitStack
 
 import psutil
 import pytest
-import yaml
 
 from addonctl.fleet.shards import Shard
 from tests.support import planes
 from tests.support.api import eventually
 from tests.support.controllers import USER, controller, kubectl, put, reaches
 from tests.support.fleets import fleet, join, over_secrets, report_of, reported, toggle
+from tests.support.platforms import capi_cluster, custom_cluster, kkp_cluster, variable
 from tests.support.servers import free_port
-from tests.support.shapes import simulated, with_meta
+from tests.support.shapes import simulated
 from tests.support.stories import velero_story
 from tests.support.templates import REMEMBERING, SECRET
 
 pytestmark = pytest.mark.xdist_group("far")
-UP = dict.fromkeys(("apiserver", "controller", "scheduler", "etcd"), "HealthStatusUp")
-
-
-def platform(w, corpus, file):
-    crd = yaml.load((corpus / "platforms" / file).read_text(), yaml.CSafeLoader)
-    w.api.get(crd) or w.api.create(crd)
-
-
-def kkp_cluster(w, corpus, target):
-    platform(w, corpus, "kkp-cluster-crd.yaml")
-    blocks = {"cidrBlocks": ["127.1.0.0/16"]}
-    spec = {
-        "cloud": {"dc": "test", "providerName": "bringyourown"},
-        "clusterNetwork": {"dnsDomain": "cluster.local", "pods": blocks, "services": blocks, "proxyMode": "ipvs"},
-        "exposeStrategy": "NodePort",
-        "humanReadableName": "Shop",
-        "version": "1.34.0",
-    }
-    cluster = with_meta(w.make("kubermatic.k8c.io/v1", "Cluster", w.name, "", spec=spec), labels={"test": w.name})
-    w.api.create(w.namespace(), w.secret("admin-kubeconfig", kubeconfig=target.kubeconfig.read_text()), cluster)
-    return cluster, {"namespaceName": w.name, "extendedHealth": UP}, {"spec": {"pause": True}}
-
-
-def capi_cluster(w, corpus, target):
-    platform(w, corpus, "cluster-api-cluster-crd.yaml")
-    cluster = with_meta(
-        w.make("cluster.x-k8s.io/v1beta2", "Cluster", "shop", spec={"paused": False}), labels={"test": w.name}
-    )
-    w.api.create(w.namespace(), w.secret("shop-kubeconfig", value=target.kubeconfig.read_text()), cluster)
-    return (
-        cluster,
-        {"initialization": {"controlPlaneInitialized": True}},
-        {"metadata": {"annotations": {"cluster.x-k8s.io/paused": ""}}},
-    )
-
-
-def custom_cluster(w, corpus, target):
-    cluster = with_meta(w.custom("Tenant", "shop", secret="access"), labels={"test": w.name})
-    w.api.create(w.namespace(), w.crd("Tenant"), w.secret("access", admin=target.kubeconfig.read_text()), cluster)
-    return cluster, {"up": True}, {"spec": {"frozen": True}}
-
-
-def variable(value):
-    return {"spec": {"topology": {"classRef": {"name": "class"}, "version": "v1.34.0", "variables": value}}}
-
-
 VARIABLE = """!has(cluster.spec.topology) || !has(cluster.spec.topology.variables) ? null :
   cluster.spec.topology.variables.filter(each, each.name == "backup")[0].value"""
 PLATFORMS = {

@@ -1,45 +1,125 @@
 """The manual's examples, run as they stand."""
 
+import asyncio
 import os
 import re
 import shutil
 import subprocess
 import sys
+import textwrap
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
+import pytest
+import yaml
+from prometheus_client import CollectorRegistry
+
+import addonctl
 from addonctl.cli.demo import STORY
-from tests.support.controllers import ROOT
+from tests.support.controllers import ROOT, controller, put
+from tests.support.fleets import reported
+from tests.support.platforms import capi_cluster, kkp_cluster, variable
 
 
 def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
 
 
-def test_the_readme_the_move_from_helm_and_the_library(alone):
-    w = alone
-    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+def run(w, *command):
+    """In the test's folder, as the cluster's administrator."""
     environment = os.environ | {
-        "KUBECONFIG": str(w.kubeconfig),
-        "PATH": path,
+        "KUBECONFIG": str(w.sandbox.kubeconfig()),
+        "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]]),
         "KUBECACHEDIR": str(w.folder / "kubectl"),
     }
+    done = subprocess.run(command, cwd=w.folder, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
 
-    def run(*command):
-        done = subprocess.run(command, cwd=w.folder, env=environment, capture_output=True, text=True)
-        assert done.returncode == 0, done.stdout + done.stderr
-        return done.stdout
 
+def test_the_readme_the_move_from_helm_and_the_library(alone):
+    w, shell = alone, partial(run, alone, "bash", "-ec")
     (w.folder / "hello.yaml").write_text(blocks("README.md", "yaml")[0])
-    shown = run("bash", "-ec", next(each for each in blocks("README.md", "sh") if "hello.yaml" in each))
+    shown = shell(next(each for each in blocks("README.md", "sh") if "hello.yaml" in each))
     assert "2 created" in shown and "1 deleted, 1 kept" in shown
 
     shutil.copytree(STORY / "chart", w.folder / "velero")
-    run("helm", "install", "velero", "./velero", "-n", "velero", "--create-namespace", "--set", "bucket=mine")
+    shell("helm install velero ./velero -n velero --create-namespace --set bucket=mine")
     server = w.api.get(w.make("apps/v1", "Deployment", "velero", "velero"))
     (w.folder / "velero.yaml").write_text(blocks("docs/moving-from-helm.md", "yaml")[0])
-    for block in blocks("docs/moving-from-helm.md", "sh"):
-        run("bash", "-ec", block)
-    assert w.api.get(server)["spec"] == server["spec"]
+    *there, back = blocks("docs/moving-from-helm.md", "sh")
+    for block in there:
+        shell(block)
+    assert "velero ready" in run(w, sys.executable, "-c", blocks("docs/library.md", "python")[0])
+    shell(back)
+    assert w.api.alive(server) and w.api.get(server)["spec"] == server["spec"]
+    shell("helm uninstall velero -n velero")
+    assert not w.api.alive(server)
 
-    assert "velero ready" in run(sys.executable, "-c", blocks("docs/library.md", "python")[0])
-    assert w.api.alive(server)
+
+@pytest.mark.xdist_group("far")
+def test_deploying_the_controller_and_a_first_fleet(home, far, monkeypatch):
+    w, (there, _) = home, far
+    monkeypatch.setenv("ADDONCTL_OWNER", w.name)
+    (w.folder / "config").symlink_to(ROOT / "config")
+    shutil.copy(there.kubeconfig, w.folder / "shop.kubeconfig")
+    w.save(w.addon(w.config_map(), name="velero"), name="velero.yaml")
+    (w.folder / "fleet.yaml").write_text(blocks("docs/fleets.md", "yaml")[0])
+    # This process stands in for the pod, which no kubelet starts.
+    with controller(w):
+        run(w, "bash", "-ec", blocks("docs/controller.md", "sh")[0])
+        shown = run(w, "bash", "-ec", blocks("docs/fleets.md", "sh")[0])
+    assert re.search(r"clusters\.shop +ready", shown)
+    assert there.api.get(w.config_map())
+    assert w.api.get(w.config_map("greeting", "greeting"))
+
+
+@pytest.mark.xdist_group("far")
+@pytest.mark.parametrize("provider", ["kkp", "cluster-api", "custom"])
+def test_each_platforms_fleet(home, far, request, provider):
+    w, (there, _) = home, far
+    (document,) = (yaml.safe_load(each) for each in blocks("docs/fleets.md", "yaml") if f"provider: {provider}" in each)
+    if provider == "custom":
+        w.api.apply(yaml.safe_load((ROOT / "examples" / "tenant_crd.yaml").read_text()))
+        spec = {"kubeconfigSecret": {"namespace": w.name, "name": "access"}, "backup": True}
+        tenant = w.make("platform.example.com/v1", "Tenant", w.name, "", spec=spec)
+        cluster = w.api.create(w.namespace(), w.secret("access", kubeconfig=there.kubeconfig.read_text()), tenant)
+    else:
+        make = kkp_cluster if provider == "kkp" else capi_cluster
+        cluster, ready, _ = make(w, request.getfixturevalue("corpus"), there)
+        w.api.patch(cluster, {"status": ready}, "status")
+    if provider == "kkp":
+        w.api.label(cluster, {"env": "prod"})
+        run(w, "bash", "-ec", blocks("docs/fleets.md", "sh")[1].replace("NAME", w.name))
+    elif provider == "cluster-api":
+        w.api.patch(cluster, variable([{"name": "backup", "value": True}]))
+    put(w, w.addon(w.config_map(), name="velero"))
+    put(w, document)
+    with controller(w):
+        reported(w, cluster, "ready", "velero")
+    assert there.api.get(w.config_map())
+    w.api.delete(cluster)
+
+
+async def test_embedding_the_controller(w):
+    async def snapshots():
+        yield [SimpleNamespace(name="shop", kubeconfig=w.kubeconfig, backup=True)]
+        await asyncio.Event().wait()
+
+    results = asyncio.Queue()
+    names = {
+        "addonctl": addonctl,
+        "addons": [w.addon(w.config_map(), name="velero")],
+        "my_platform": SimpleNamespace(snapshots=snapshots),
+        "my_registry": CollectorRegistry(),
+        "write_status": lambda cluster, result: results.put_nowait((cluster, result.phase)),
+    }
+    exec(f"async def example():\n{textwrap.indent(blocks('docs/library.md', 'python')[1], '    ')}", names)
+    running = asyncio.create_task(names["example"]())
+    assert await asyncio.wait_for(results.get(), 30) == ("shop", "ready")
+    running.cancel()
+    with suppress(asyncio.CancelledError):
+        await running
+    assert w.api.get(w.config_map())

@@ -113,16 +113,16 @@ class Execution:
 
     async def _await_established(self, crds: Sequence[Resource]) -> None:
         self._tell("waiting for CRDs to be established")
-        deadline, pause = time.monotonic() + _ESTABLISH_SECONDS, 0.01
+        began = time.monotonic()
         while True:
             await self._batch.target.discover(time.monotonic())
             apis = self._client.apis
             if all(apis.serves(crd.group_kind, version) for crd in crds for version in crd.versions):
                 break
-            if time.monotonic() > deadline:
+            if (waited := time.monotonic() - began) > _ESTABLISH_SECONDS:
                 self._outcome.waits = "its CRDs to be established"
                 return
-            await asyncio.sleep(pause := min(pause * 2, 0.25))
+            await asyncio.sleep(0.02 + waited / 25)
         if not self._batch.products[self._at.marks.addon].renders_alike_on(apis):
             self._outcome.again = "the source renders differently now that its CRDs exist"
 

@@ -12,8 +12,6 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING, Any
 
-import tenacity
-
 from addonctl.kube.errors import ApiError, Unreachable
 from addonctl.kube.transport import Transport
 from addonctl.model.objects import Obj
@@ -26,24 +24,20 @@ log = logging.getLogger(__name__)
 CONCURRENCY = 16
 _ATTEMPTS = 5
 _LONGEST_PAUSE = 10
-_BACKOFF = tenacity.wait_random_exponential(multiplier=0.2, min=0.05, max=2)
-
-
-def _transient(error: BaseException) -> bool:
-    return isinstance(error, ApiError | Unreachable) and error.transient
-
-
-def _pause(state: tenacity.RetryCallState) -> float:
-    error = state.outcome.exception() if state.outcome else None
-    asked = error.retry_after if isinstance(error, ApiError) else 0
-    return min(asked, _LONGEST_PAUSE) + _BACKOFF(state)
 
 
 async def _retried(attempt: Callable[[], Awaitable[bytes]], first: Exception, seconds: float) -> bytes:
     """Only after a failure: each use of tenacity leaves reference cycles, which would keep memory climbing."""
+    import tenacity
+
+    def asked(state: tenacity.RetryCallState) -> float:
+        error = state.outcome.exception() if state.outcome else None
+        return min(error.retry_after, _LONGEST_PAUSE) if isinstance(error, ApiError) else 0
+
+    backoff = tenacity.wait_random_exponential(multiplier=0.2, min=0.05, max=2)
     retrying = tenacity.AsyncRetrying(
-        retry=tenacity.retry_if_exception(_transient),
-        wait=_pause,
+        retry=tenacity.retry_if_exception(lambda error: isinstance(error, ApiError | Unreachable) and error.transient),
+        wait=lambda state: asked(state) + backoff(state),
         stop=tenacity.stop_after_attempt(_ATTEMPTS) | tenacity.stop_after_delay(seconds),
         reraise=True,
     )

@@ -95,7 +95,7 @@ def _switches(part: str, manifests: Mapping[str, bytes]) -> tuple[str, ...]:
 
 def _with_subcharts(found: Iterable[tuple[str, bytes]], depth: int) -> Iterator[tuple[str, bytes]]:
     for name, data in found:
-        if PurePosixPath(name).match("charts/*.tgz"):
+        if name.endswith(".tgz") and PurePosixPath(name).parent.name == "charts":
             if depth == _ARCHIVE_DEPTH:
                 raise SourceError(f"{name}: subcharts are nested deeper than the limit of {_ARCHIVE_DEPTH}.")
             inner = _with_subcharts(_unpack(data, name), depth + 1)

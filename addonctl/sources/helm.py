@@ -9,15 +9,22 @@ from pathlib import Path
 from addonctl.concurrency import together
 from addonctl.model import files, yamlio
 from addonctl.model.apis import Apis
-from addonctl.model.errors import SourceError
 from addonctl.model.objects import Obj
 from addonctl.sources import cache
 from addonctl.sources.chart import Traits
 from addonctl.sources.output import Files, digest_of
-from addonctl.sources.programs import run, scratch
+from addonctl.sources.programs import ProgramFailed, run, scratch
 
 # Another time zone makes most uses of `now` differ between the two renders.
 _ZONES = ("UTC", "Etc/GMT-14")
+# Helm 3 needs a flag that Helm 4 refuses. This idle one tells them apart without a run of "helm version".
+_UNKNOWN_TO_3 = "--force-conflicts"
+
+
+@dataclass(slots=True)
+class Helm:
+    program: Path
+    is_3: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,40 +37,42 @@ class Release:
     kubeconfig: Obj = field(repr=False)
 
 
-async def major_version(helm: Path) -> int:
-    version = (await run(helm, ["version", "--template={{.Version}}"])).decode(errors="replace")
-    major = version.lstrip("v").partition(".")[0]
-    if not major.isdecimal() or int(major) < 3:
-        raise SourceError(f"{helm} is not Helm 3 or 4. Install one of those.")
-    return int(major)
-
-
-async def render(helm: Path, major: int, release: Release, revision: str) -> tuple[Files, Files]:
+async def render(helm: Helm, release: Release, revision: str) -> tuple[Files, Files]:
     """Two renders. An earlier run's digest stands in for the second, if the first comes out the same again."""
-    # For real capabilities and `lookup`.
-    flags = ["--dry-run=server", *(["--validate"] if major == 3 else [])]
-    run_in = partial(_template, helm, flags, release)
-    second = partial(run_in, _ZONES[1], 1 if release.traits.seconds else 0)
+    first = partial(_against_the_cluster, helm, release, _ZONES[0], 0)
+    second = partial(_against_the_cluster, helm, release, _ZONES[1], 1 if release.traits.seconds else 0)
     if steady := cache.recall(f"renders/{revision}"):
-        one = await run_in(_ZONES[0], 0)
+        one = await first()
         if digest_of(one) == steady:
             return one, one
         other = await second()
     else:
-        one, other = await together([run_in(_ZONES[0], 0), second()])
+        one, other = await together([first(), second()])
     if one == other:
         cache.remember(f"renders/{revision}", digest_of(one))
     return one, other
 
 
-async def render_offline(helm: Path, release: Release, apis: Apis) -> Files:
+async def _against_the_cluster(helm: Helm, release: Release, zone: str, delay: float) -> Files:
+    """With real capabilities and `lookup`."""
+    await asyncio.sleep(delay)
+    if not helm.is_3:
+        try:
+            return await _template(helm, ["--dry-run=server", f"{_UNKNOWN_TO_3}=false"], release, zone)
+        except ProgramFailed as error:
+            if not str(error).startswith(f"unknown flag: {_UNKNOWN_TO_3}"):
+                raise
+            helm.is_3 = True
+    return await _template(helm, ["--dry-run=server", "--validate"], release, zone)
+
+
+async def render_offline(helm: Helm, release: Release, apis: Apis) -> Files:
     """With the cluster's capabilities, and with `lookup` finding nothing."""
     served = (f"--api-versions={each}" for each in sorted(apis.answers(release.traits.probes)))
-    return await _template(helm, [f"--kube-version={apis.server_version}", *served], release, _ZONES[0], 0)
+    return await _template(helm, [f"--kube-version={apis.server_version}", *served], release, _ZONES[0])
 
 
-async def _template(helm: Path, flags: list[str], release: Release, zone: str, delay: float) -> Files:
-    await asyncio.sleep(delay)
+async def _template(helm: Helm, flags: list[str], release: Release, zone: str) -> Files:
     with scratch() as folder:
         (folder / "kubeconfig").write_bytes(yamlio.to_json(release.kubeconfig))
         (folder / "values.json").write_bytes(yamlio.to_json(release.values))
@@ -83,5 +92,5 @@ async def _template(helm: Path, flags: list[str], release: Release, zone: str, d
             str(release.chart),
         ]
         env = {"TZ": zone, "KUBECACHEDIR": str(folder / "cache")}
-        await run(helm, arguments, env=env)
+        await run(helm.program, arguments, env=env)
         return {file.relative_to(output).as_posix(): files.read(file) for file in files.walk(output, hidden=True)}

@@ -1,13 +1,12 @@
 """The one way in to the sources, and what is remembered between renders."""
 
 import asyncio
-from collections.abc import Coroutine, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
-from addonctl.concurrency import slot, together
+from addonctl.concurrency import slot
 from addonctl.model.addon import Addon
 from addonctl.model.apis import Apis
 from addonctl.model.errors import AddonctlError, SourceError
@@ -47,7 +46,7 @@ class Renderer:
     def __init__(self, programs: Mapping[str, Path] | None = None, confinement: Confinement | None = None) -> None:
         self._programs = programs or {}
         self._confinement = confinement
-        self._majors: Memo[int] = Memo(1)
+        self._helms: dict[Path, helm.Helm] = {}
         self._archives: Memo[Path] = Memo(256, _RANGE_SECONDS)
         self._charts: Memo[chart.Chart] = Memo(256)
         self._renders: Memo[Rendered] = Memo(64)
@@ -78,10 +77,8 @@ class Renderer:
 
     async def _helm(self, addon: Addon, source: HelmSource, inputs: Inputs) -> Rendered:
         program = locate("helm", self._programs)
-        major = partial(self._majors.get, program, partial(helm.major_version, program))
-        found: chart.Chart
-        work: list[Coroutine[Any, Any, Any]] = [self._chart(program, addon, source, inputs), major()]
-        found, _ = await together(work)
+        binary = self._helms.setdefault(program, helm.Helm(program))
+        found = await self._chart(program, addon, source, inputs)
         traits = found.traits(inputs.values)
         name = source.release_name or addon.name
         release = helm.Release(found.path, traits, name, addon.namespace, inputs.values, inputs.kubeconfig)
@@ -90,9 +87,9 @@ class Renderer:
         async def render() -> Rendered:
             async with slot(self._slots, _SHARING_PATIENCE):
                 if inputs.offline and inputs.apis:
-                    first = second = await helm.render_offline(program, release, inputs.apis)
+                    first = second = await helm.render_offline(binary, release, inputs.apis)
                 else:
-                    first, second = await helm.render(program, await major(), release, revision)
+                    first, second = await helm.render(binary, release, revision)
             collected, twin = await asyncio.to_thread(self._reader.collect, first, second)
             rendered = await self._finish(addon, revision, collected, twin)
             return replace(rendered, lookups=traits.lookups, probes=traits.probes)

@@ -37,6 +37,9 @@ def strategy(obj, **given):
         (SERVER, UP | {"replicas": 3}, "progressing"),
         (SERVER, UP | says("Progressing", "False", reason="ProgressDeadlineExceeded"), "failed"),
         (s.deployment(replicas=0), {"observedGeneration": 2}, "ready"),
+        (s.deployment(replicas=0), {}, "progressing"),
+        (DAEMON, {"observedGeneration": 2}, "ready"),
+        (SET, {"observedGeneration": 2, "readyReplicas": 2}, "progressing"),
         (SET, UP, "ready"),
         (SET, UP | {"readyReplicas": 1}, "progressing"),
         (SET, UP | {"updatedReplicas": 1}, "progressing"),
@@ -87,3 +90,9 @@ def test_kstatus_rules(obj, status, expected):
 def test_checks_in_cel(check, expected):
     checks = [HealthCheck.model_validate({"kind": "Backup"} | check)]
     assert health.of(Ref.of(s.custom()), s.custom() | {"status": {"up": True}}, checks).status == expected
+
+
+def test_a_body_is_read_for_a_kind_with_rules_conditions_or_a_check():
+    checks = [HealthCheck(kind="Secret", ready="true")]
+    read = [health.needs_body(Ref.of(each), checks) for each in (SERVER, s.custom(), s.secret(), s.config_map())]
+    assert read == [True, True, True, False]

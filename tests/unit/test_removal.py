@@ -514,3 +514,10 @@ def test_a_crd_that_was_made_at_run_time_is_read_if_it_may_convert(managers):
         crd = managed(crd, name, crd if name == "converts" else {"metadata": {}})
     plan = Scene(crd, s.custom()).have(s.service()).disable()
     assert verdict(plan, crd) == (None if managers == ["labels"] else "blocks needs-service")
+
+
+def test_a_rendered_crd_is_read_whoever_owns_its_conversion():
+    webhook = {"clientConfig": {"service": {"namespace": "ns", "name": "server"}}}
+    crd = s.crd("Backup", version(storage=False), version("v2"), conversion={"webhook": webhook})
+    released = managed(crd | {"status": {"storedVersions": ["v1"]}}, "user", {"metadata": {}})
+    assert verdict(Scene(released, s.custom()).have(s.service(), crd).disable(), crd) == "blocks needs-service"

@@ -225,3 +225,13 @@ def test_roles_come_before_their_bindings_and_policies_with_the_webhooks():
 
 def test_a_long_list_is_cut_with_a_count():
     assert [listed(names, 2) for names in ("ba", "edcba")] == ["a, b", "a, b and 3 more"]
+
+
+def test_a_body_is_read_in_the_version_that_the_source_has():
+    scene = Scene().have(s.autoscaler())
+    scene.enable(s.autoscaler() | {"spec": {}})
+    assert {each.version for each in scene.asked if each.full} == {"v2"}
+
+
+def test_replicas_that_are_no_number_are_not_recorded():
+    assert Scene().have(s.crd(), s.custom(replicas="auto")).entry(s.custom()).replicas is None

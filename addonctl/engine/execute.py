@@ -4,7 +4,7 @@ import asyncio
 import secrets
 import time
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 
@@ -23,6 +23,8 @@ from addonctl.planner.writes import with_token
 
 # CRDs are established within moments, which is not worth another round.
 _ESTABLISH_SECONDS = 5
+# The server establishes them one by one, and takes longer over a crowd.
+_CRDS_AT_ONCE = 2
 
 
 @dataclass(slots=True)
@@ -100,7 +102,13 @@ class Execution:
         """Whether the next stage may begin."""
         outcome = self._outcome
         before = len(outcome.written)
-        await together(self._step(step) for step in steps if step.writes)
+        slots = asyncio.Semaphore(_CRDS_AT_ONCE)
+
+        async def write(step: Step) -> None:
+            async with slots if step.ref.group_kind == CRD else nullcontext():
+                await self._step(step)
+
+        await together(write(step) for step in steps if step.writes)
         written = outcome.written[before:]
         self._inventory = self._inventory.with_entries(step.entry for step in written if step.entry and step.body)
         outcome.waits = outcome.waits or listed({step.waits for step in steps if step.waits})

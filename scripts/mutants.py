@@ -17,7 +17,9 @@ import pytest
 from _pytest.runner import runtestprotocol
 
 ROOT = Path(__file__).parent.parent
-SUBJECTS = "removal ownership writes generated desired compare paths crds hooks health status"
+SUBJECTS = (
+    "removal cascade services dependencies ownership writes generated desired compare paths crds hooks health status"
+)
 TESTS = [str(ROOT / "tests" / "unit" / f"test_{name}.py") for name in SUBJECTS.split()]
 OPPOSITES = {
     ast.Eq: ast.NotEq,

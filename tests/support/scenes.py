@@ -3,6 +3,8 @@
 import itertools
 from dataclasses import replace
 
+import pytest
+
 from addonctl.model import documents, objects
 from addonctl.model.apis import Apis, Resource
 from addonctl.model.marks import Marks
@@ -175,3 +177,14 @@ def edited(scene, obj, **changes):
 
 def body(plan, obj):
     return step_for(plan, obj).body
+
+
+both_ways = pytest.mark.parametrize("how", ["disable", "prune"])
+
+
+def leave(scene, how, **spec):
+    return (
+        scene.disable(**spec)
+        if how == "disable"
+        else scene.enable(s.account("anchor"), **{"maxPrunePercent": 100} | spec)
+    )

@@ -3,14 +3,17 @@ BIN := .venv/bin
 # Each worker runs control planes of its own, and waits for them much of the time.
 PYTEST := $(BIN)/pytest -n 3
 
-.PHONY: demo test lint format generate soak test-matrix guards mutants bench image-test
+.PHONY: demo test test-long lint format generate soak test-matrix guards mutants bench image-test
 
 demo: .venv/.installed
 	$(BIN)/addonctl demo
 
 test: .venv/.installed
 	$(BIN)/python -m compileall -q addonctl
-	$(PYTEST)
+	$(PYTEST) -m "not long"
+
+test-long: .venv/.installed
+	$(PYTEST) -m long
 
 lint: .venv/.installed
 	$(BIN)/ruff check .
@@ -30,7 +33,7 @@ soak: .venv/.installed
 
 test-matrix: .venv/.installed
 	set -e; for kubernetes in 1.29 1.34; do for helm in 3 4; do \
-		TEST_KUBERNETES=$$kubernetes TEST_HELM=$$helm $(PYTEST) tests/e2e; \
+		TEST_KUBERNETES=$$kubernetes TEST_HELM=$$helm $(PYTEST) -m "not long" tests/e2e; \
 	done; done
 
 guards: .venv/.installed

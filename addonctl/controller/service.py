@@ -48,7 +48,8 @@ class Service:
                 name = f"addonctl-{options.owner}-{self._setup.shard.index}"
                 self._leader = Leader(client, options.inventory_namespace, name, self._lease_duration)
                 self._setup = replace(self._setup, may_write=self._leader.leading)
-                self._setup.metrics.leader.labels(name).set(0)
+            gauge = self._setup.metrics.leader.labels(self._leader.ref.name if self._leader else "")
+            gauge.set_function(lambda: self._operator is not None and self._setup.may_write())
             tasks.spawn(self._leader.run(self._lead) if self._leader else self._lead())
             try:
                 await tasks.until_one_fails()
@@ -81,13 +82,10 @@ class Service:
             await asyncio.sleep(backoff(failures, 0.2, 5))
 
     async def _lead(self) -> None:
-        gauge = self._setup.metrics.leader.labels(self._leader.ref.name if self._leader else "")
         async with aclosing(self._client(self._setup.may_write)) as client:
             await self._await_crds(client)
             self._operator = Operator(client, self._setup)
-            gauge.set(1)
             try:
                 await self._operator.run()
             finally:
-                gauge.set(0)
                 self._operator = None

@@ -43,16 +43,25 @@ class Transport:
     ) -> "aiohttp.ClientResponse":
         if self._api is None or ("tokenFile" in self.access.user and self._age() > _TOKEN_FILE_SECONDS):
             await self.authenticate()
-        response: aiohttp.ClientResponse = await self._api.call_api(
-            path,
-            method,
-            query_params=list(query.items()),
-            header_params=headers,
-            body=body,
-            auth_settings=["BearerToken"],
-            _preload_content=False,
-            _request_timeout=seconds,
-        )
+        try:
+            response: aiohttp.ClientResponse = await self._api.call_api(
+                path,
+                method,
+                query_params=list(query.items()),
+                header_params=headers,
+                body=body,
+                auth_settings=["BearerToken"],
+                _preload_content=False,
+                _request_timeout=seconds,
+            )
+        except ValueError as error:
+            # A certificate that does not verify is a ValueError too.
+            if isinstance(error, OSError):
+                raise
+            raise ClusterError(
+                f"cannot send a request to {self.access.server}: the address is invalid, or a token or name in the "
+                "kubeconfig holds a line break. Check the kubeconfig."
+            ) from None
         self._api.last_response = None
         return response
 

@@ -90,6 +90,7 @@ def test_a_downgrade_that_would_erase_a_field_in_use_blocks(w, corpus, no_crds_l
     assert w.writes() == []
 
 
+@pytest.mark.long
 def test_every_addon_installs_settles_is_disabled_and_is_enabled_again(own_sandbox, corpus, tmp_path):
     w = World(own_sandbox, tmp_path)
     addons = corpus_addons(w, corpus)

@@ -41,8 +41,15 @@ def ends_right(w, scenario, state):
     assert w.writes() == []
 
 
-@pytest.mark.parametrize("state", ["enabled", "disabled"])
-@pytest.mark.parametrize("committed", [False, True], ids=["before", "after"])
+@pytest.mark.parametrize(
+    ("committed", "state"),
+    [
+        pytest.param(True, "disabled", id="after-disabled"),
+        pytest.param(True, "enabled", id="after-enabled", marks=pytest.mark.long),
+        pytest.param(False, "disabled", id="before-disabled", marks=pytest.mark.long),
+        pytest.param(False, "enabled", id="before-enabled", marks=pytest.mark.long),
+    ],
+)
 @pytest.mark.parametrize("setup", SCENARIOS)
 def test_the_next_pass_ends_right(w, proxy, setup, committed, state, record_property):
     for number in itertools.count(1):

@@ -231,4 +231,5 @@ def test_a_leader_that_is_cut_off_from_its_lease_stops_writing_before_the_next_s
             took_over = time.time()
             eventually(lambda: all(w.api.get(each)["data"] == {"key": "value"} for each in objects))
             assert [each.metric("leader_election_master_status") for each in (first, second)] == [0, 1]
+            eventually(lambda: "no longer leading" in first.log.read_text())
     assert cut[0] < max(writes) < took_over - 0.5

@@ -27,7 +27,7 @@ def seize(w, known, path, how):
     return w.api.create(with_meta(template, annotations={"sandbox.addonctl.dev/simulate": "hang"}))
 
 
-@pytest.mark.parametrize("how", ["relabels", "replaces"])
+@pytest.mark.parametrize("how", ["relabels", pytest.param("replaces", marks=pytest.mark.long)])
 @pytest.mark.parametrize("setup", [each for each in SCENARIOS if each.__name__ != "take_over"])
 def test_what_an_outsider_takes_before_a_write_is_not_written(w, proxy, setup, how, record_property):
     raced = 0

@@ -140,7 +140,7 @@ class Http:
             self.cut_off = True
             if isinstance(error, TimeoutError):
                 raise self._unreachable(f"no answer within {seconds:g}s") from None
-            final = isinstance(error, aiohttp.ClientSSLError | aiohttp.InvalidURL)
+            final = isinstance(error, aiohttp.ClientSSLError)
             cause = error.os_error if isinstance(error, aiohttp.ClientConnectorError) and not final else error
             refused = isinstance(cause, ConnectionRefusedError)
             raise self._unreachable("connection refused" if refused else str(cause), transient=not final) from None

@@ -49,7 +49,8 @@ def test_the_example_operator_plays_the_velero_story(w, alone):
     reference = {"namespace": w.name, "name": "credentials"}
     tenant = w.make("platform.example.com/v1", "Tenant", "shop", "", spec={"kubeconfigSecret": reference})
     w.api.create(w.namespace(), w.secret(kubeconfig=alone.kubeconfig.read_text()))
-    w.api.create(yaml.safe_load((ROOT / "examples" / "tenant_crd.yaml").read_text()), tenant)
+    w.api.apply(yaml.safe_load((ROOT / "examples" / "tenant_crd.yaml").read_text()))
+    w.api.create(tenant)
 
     def toggle(on):
         w.api.patch(tenant, {"spec": {"backup": on}})
@@ -69,6 +70,7 @@ def test_the_example_operator_plays_the_velero_story(w, alone):
             velero_story(alone, toggle, theirs, w.make("apps/v1", "Deployment", "velero", "velero"))
         finally:
             operator.kill()
+            w.api.delete(tenant)
 
 
 @pytest.fixture

@@ -22,6 +22,8 @@ GUARDS = [
     ),
     ("planner/ownership.py", "return entry.uid == uid(live)", "return True", "another_uid"),
     ("planner/ownership.py", "return bool(entry.token) and", "return False and", "after_its_sender_gave_up"),
+    ("planner/ownership.py", " and not _is_copy(live, signed)", "", "uid_was_never_stored"),
+    ("planner/record.py", "origin=step.entry.origin,", "", "between_two_crashes"),
     ("planner/ownership.py", "Standing.FOREIGN if written else", "Standing.FOREIGN if False else", "turns_foreign"),
     ("planner/enable.py", "blocking=not at.installed", "blocking=False", "foreign_object_blocks"),
     ("planner/enable.py", "needs.conflicts(at, desired)", "()", "conflicts_with_finds"),

@@ -1,5 +1,6 @@
 """Promises 1, 2 and 4: whose an object is, and what proves it."""
 
+from datetime import datetime, timedelta
 from enum import Enum, auto
 
 from addonctl.model import marks
@@ -9,6 +10,8 @@ from addonctl.model.objects import CRD, NAMESPACE, SERVICE_ACCOUNT, Obj, Ref, an
 from addonctl.planner import fields
 
 _NOT_OWNERS = {"kube-controller-manager", "kube-apiserver", "before-first-apply"}
+# A create is stamped in managedFields before admission and in creationTimestamp after it. No request takes longer.
+_LONGEST_REQUEST = timedelta(seconds=60)
 
 
 class Standing(Enum):
@@ -19,20 +22,33 @@ class Standing(Enum):
     FOREIGN = auto()
 
 
-def proves(entry: Entry | None, live: Obj) -> bool:
+def proves(entry: Entry | None, live: Obj, signed: Marks) -> bool:
     """Whether the entry was written for this very object. Before its UID is known, the token tells."""
     if entry is None:
         return False
     if entry.uid:
         return entry.uid == uid(live)
+    return carries_token(entry, live) and not _is_copy(live, signed)
+
+
+def carries_token(entry: Entry, live: Obj) -> bool:
     return bool(entry.token) and annotations(live).get(marks.TOKEN_ANNOTATION) == entry.token
+
+
+def _is_copy(live: Obj, signed: Marks) -> bool:
+    """A copy has the token too. But another manager wrote it, or a restore brought back our older write with it."""
+    ours = fields.ours(live, signed.manager)
+    if not ours.get("time") or not fields.owns(ours, live, ("metadata", "annotations", marks.TOKEN_ANNOTATION)):
+        return True
+    created = datetime.fromisoformat(live["metadata"]["creationTimestamp"])
+    return created - datetime.fromisoformat(ours["time"]) > _LONGEST_REQUEST
 
 
 def standing(live: Obj, entry: Entry | None, signed: Marks) -> Standing:
     found = labels(live)
     if found.get(marks.ADDON_LABEL) != signed.addon or found.get(marks.OWNER_LABEL, signed.owner) != signed.owner:
         return Standing.FOREIGN
-    proven = proves(entry, live)
+    proven = proves(entry, live, signed)
     if any(key.startswith(marks.HELM_PREFIX) for key in annotations(live)):
         # Adoption removes these. If we have written the object, they came back: Helm has taken it again.
         written = fields.ours(live, signed.manager) or (proven and entry and entry.fingerprint)

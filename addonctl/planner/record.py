@@ -32,6 +32,8 @@ def intent(step: Step, earlier: Entry | None, token: str) -> Entry:
     return replace(
         earlier,
         uid=step.entry.uid,
+        # An earlier entry without a UID may be for a create that never happened, and this object someone else's.
+        origin=step.entry.origin,
         digest="",
         kept=None,
         keep=earlier.keep or step.entry.keep,

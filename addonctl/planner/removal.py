@@ -7,7 +7,7 @@ from addonctl.model.inventory import Entry
 from addonctl.model.objects import NAMESPACE, Obj, Ref, dig, terminating, uid
 from addonctl.model.results import Action, Reason
 from addonctl.planner import cascade, handover, keep, services
-from addonctl.planner.ownership import Standing, holder, proves, standing
+from addonctl.planner.ownership import Standing, carries_token, holder, proves, standing
 from addonctl.planner.plan import WORKLOADS, Situation, Step, blocker, listed, removal_stage_of
 
 _SMALL_PRUNE = 4
@@ -50,7 +50,7 @@ def plan(
             removal.forgotten.append(entry.ref)
         elif (found := standing(live, entry, at.marks)) is Standing.OURS:
             proven[entry.ref] = replace(entry, uid=uid(live), kept=None), live
-        elif found is Standing.LABELLED and entry.uid and not proves(entry, live):
+        elif found is Standing.LABELLED and _replaced(at, entry, live):
             unproven = replace(entry, kept=Reason.UNPROVEN)
             removal.steps.append(Step(entry.ref, Action.SKIP, Reason.UNPROVEN, UNPROVEN, entry=unproven))
         else:
@@ -94,6 +94,11 @@ def plan(
     removal.steps += [services.hurried(at, step) for step in steps]
     removal.warnings += guarded.warnings
     return removal
+
+
+def _replaced(at: Situation, entry: Entry, live: Obj) -> bool:
+    """Whether the entry's object did exist, and this is another."""
+    return bool(entry.uid or carries_token(entry, live)) and not proves(entry, live, at.marks)
 
 
 def _over_the_limit(at: Situation, deletes: list[Step]) -> list[Step]:

@@ -69,7 +69,7 @@ def _adopt(at: Situation, desired: Desired, wanted: Wanted, release: str | None)
             return Step(ref, Action.SKIP, Reason.FOREIGN, f"{holder(live, at.marks)}, and is used as it is.")
         return blocker(ref, Reason.FOREIGN, f"{holder(live, at.marks)}. Release it there first.")
     entry = replace(
-        old if old and proves(old, live) else Entry(ref, Origin.ADOPTED),
+        old if old and proves(old, live, at.marks) else Entry(ref, Origin.ADOPTED),
         uid=uid(live),
         digest="",
         keep=wanted.keep,

@@ -10,7 +10,7 @@ from addonctl.model.results import Action, Reason
 from addonctl.planner import adoption, compare, fields, generated, others, paths
 from addonctl.planner.desired import Desired, Wanted, content_digest
 from addonctl.planner.frozen import Frozen
-from addonctl.planner.ownership import proves
+from addonctl.planner.ownership import carries_token, proves
 from addonctl.planner.plan import Situation, Stage, Step, stage_of
 
 
@@ -48,7 +48,7 @@ class Writer:
 
     def adopt(self, wanted: Wanted, live: Obj, inherited: Entry | None) -> Step:
         old = self.at.entries.get(wanted.ref)
-        known = inherited or (old if proves(old, live) else None)
+        known = inherited or (old if proves(old, live, self.at.marks) else None)
         base = replace(known, uid=uid(live)) if known else Entry(wanted.ref, Origin.ADOPTED, uid(live))
         # A Secret that was made before may hold what `lookup` now only repeats.
         if wanted.ref.group_kind == SECRET and (self.desired.lookups or (old and old.generated)):
@@ -131,7 +131,7 @@ class Writer:
             left.append(others.REPLICAS)
         for path in left:
             body = others.leave(body, live, path, manager)
-        if entry.token and annotations(live).get(marks.TOKEN_ANNOTATION) == entry.token:
+        if carries_token(entry, live):
             body = with_token(body, entry.token)
         return Step(
             wanted.ref,

@@ -7,6 +7,7 @@ import pytest
 
 from tests.support.api import eventually
 from tests.support.interrupts import SCENARIOS, crash, reconciling
+from tests.support.shapes import with_meta
 from tests.support.world import World
 
 KEPT = ("CustomResourceDefinition", "PersistentVolumeClaim")
@@ -64,6 +65,35 @@ def test_the_next_pass_ends_right(w, proxy, setup, committed, state, record_prop
             assert {each.origin for each in here.status().resources} == {"created"}
     record_property("crash points", number - 1)
     assert number > 5
+
+
+@pytest.mark.parametrize("copy", ["replaced", "restored"])
+def test_a_copy_of_an_object_whose_uid_was_never_stored_is_not_proven_by_its_token(w, proxy, copy):
+    resource = w.custom("Backup", "one")
+    w.enable(w.addon(w.crd()))
+    addon = w.addon(w.crd(), resource)
+    assert crash(w, proxy, 2, True, reconciling([addon], True))
+    meta = w.api.get(resource)["metadata"]
+    w.api.delete(resource)
+    made = w.api.create(with_meta(resource, labels=meta["labels"], annotations=meta["annotations"]))
+    if copy == "restored":
+        # Velero puts managedFields back as they were when it took the backup.
+        old = [each | {"time": "2020-01-01T00:00:00Z"} for each in meta["managedFields"]]
+        w.api.patch(made, {"metadata": {"managedFields": old}})
+    result = w.disable(addon)
+    assert w.api.alive(made)
+    assert [each.reason for each in result.resources if each.name == "one"] == ["unproven"]
+
+
+def test_a_crd_adopted_between_two_crashes_does_not_count_as_created(w, proxy):
+    w.enable(w.addon(w.config_map()))
+    addon = w.addon(w.config_map(), w.crd(), cleanup="deleteUnused")
+    assert crash(w, proxy, 2, False, reconciling([addon], True))
+    theirs = w.api.create(with_meta(w.crd(), labels={"addonctl.dev/addon": "app"}))
+    assert crash(w, proxy, 2, True, reconciling([addon], True))
+    assert "addonctl.dev/owner" in w.api.get(theirs)["metadata"]["labels"]
+    w.disable(addon)
+    assert w.api.alive(theirs)
 
 
 def test_a_killed_process_leaves_no_lock(w):

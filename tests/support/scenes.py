@@ -170,6 +170,13 @@ def written(plan):
     return {step.ref.name for step in plan.steps if step.writes} - {"ns"}
 
 
+def tokened(obj, token="t", manager=MANAGER, time="2020-01-01T00:00:00Z", created="2020-01-01T00:00:01Z"):
+    """As our create leaves it, or a copy of that."""
+    notes = {"annotations": {"addonctl.dev/token": token}}
+    obj = with_meta(obj, managedFields=[], creationTimestamp=created, **notes)
+    return managed(obj, manager, {"metadata": notes}, time=time)
+
+
 def edited(scene, obj, **changes):
     """As an outsider's edit leaves it: our entry in managedFields has shrunk."""
     return scene.put(managed(with_meta(scene.get(obj) | changes, managedFields=[]), MANAGER, {"metadata": {}}))

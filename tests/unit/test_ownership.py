@@ -10,7 +10,7 @@ from addonctl.model.objects import Ref
 from addonctl.planner import adoption, record, takeover
 from addonctl.planner.ownership import Standing, holder, standing, ways_forward
 from addonctl.planner.plan import Stage
-from tests.support.scenes import MANAGER, MARKS, Scene, managed, s, step_for, verdict, written
+from tests.support.scenes import MANAGER, MARKS, Scene, managed, s, step_for, tokened, verdict, written
 from tests.support.shapes import hook, version, with_meta
 
 US = Marks("app", "us")
@@ -28,7 +28,7 @@ TOKEN = {"addonctl.dev/token": "t"}
         (MARKS, {}, None, Standing.LABELLED),
         (MARKS, {}, replace(PROVEN, uid="other"), Standing.LABELLED),
         (MARKS, TOKEN, replace(PROVEN, uid="other", token="t"), Standing.LABELLED),
-        (MARKS, TOKEN, replace(PROVEN, uid="", token="t"), Standing.OURS),
+        (MARKS, TOKEN, replace(PROVEN, uid="", token="t"), Standing.LABELLED),
         (MARKS, TOKEN, replace(PROVEN, uid="", token="x"), Standing.LABELLED),
         (MARKS, {"addonctl.dev/token": ""}, replace(PROVEN, uid=""), Standing.LABELLED),
         (ADDON_ONLY, {}, PROVEN, Standing.LABELLED),
@@ -44,6 +44,13 @@ TOKEN = {"addonctl.dev/token": "t"}
 )
 def test_standing(labels, annotations, entry, expected):
     assert standing(with_meta(MAP, uid="u", labels=labels, annotations=annotations), entry, US) is expected
+
+
+def test_a_token_proves_only_where_our_own_write_set_it():
+    entry, live = replace(PROVEN, uid="", token="t"), tokened(with_meta(MAP, labels=MARKS))
+    assert standing(live, entry, US) is Standing.OURS
+    patched = managed(with_meta(live, managedFields=[]), MANAGER, {"data": {}}, time="2020-01-01T00:00:00Z")
+    assert standing(patched, entry, US) is Standing.LABELLED
 
 
 @pytest.mark.parametrize(
@@ -420,9 +427,10 @@ def test_the_intent_to_update_protects_as_the_stricter_side_does(was, becomes):
     assert (intent.fingerprint, plan.inventory.entries[REF]) == (old.fingerprint, old)
 
 
-def test_the_intent_to_adopt_does_not_inherit_another_objects_origin():
+@pytest.mark.parametrize("unsent", [{}, {"uid": "", "token": "t"}])
+def test_the_intent_to_adopt_does_not_inherit_another_objects_origin(unsent):
     scene = Scene().have(s.crd())
-    old = scene.entry(s.crd())
+    old = scene.entry(s.crd(), **unsent)
     scene.edit(s.crd(), uid="restored")
     step = step_for(scene.enable(s.crd()), s.crd())
     for earlier in (old, None):

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from addonctl.model.inventory import Origin
 from addonctl.model.objects import Ref
 from addonctl.planner.plan import Stage
-from tests.support.scenes import MARKS, Scene, both_ways, leave, managed, s, step_for, verdict, written
+from tests.support.scenes import MARKS, Scene, both_ways, leave, managed, s, step_for, tokened, verdict, written
 from tests.support.shapes import with_meta
 
 MAP = s.config_map()
@@ -35,11 +35,22 @@ def test_a_delete_needs_three_proofs(how, change, expected, forgotten):
     assert (Ref.of(MAP) not in plan.inventory.entries) is forgotten
 
 
-@pytest.mark.parametrize(("token", "expected"), [("t", "delete"), ("another", "skip foreign")])
-def test_an_entry_without_a_uid_is_proved_by_its_token(token, expected):
+@pytest.mark.parametrize(
+    ("live", "expected"),
+    [
+        ({}, "delete"),
+        ({"created": "2020-01-01T00:01:00Z"}, "delete"),
+        ({"time": "2021-01-01T00:00:00Z"}, "delete"),
+        ({"token": "another"}, "skip foreign"),
+        ({"manager": "kubectl"}, "skip unproven"),
+        ({"created": "2020-01-01T00:01:01Z"}, "skip unproven"),
+        ({"time": None}, "skip unproven"),
+    ],
+)
+def test_an_entry_without_a_uid_is_proved_by_its_token_unless_the_object_is_a_copy(live, expected):
     scene = Scene().have(MAP)
     scene.entry(MAP, uid="", token="t")
-    scene.edit(MAP, annotations={"addonctl.dev/token": token})
+    scene.put(tokened(scene.get(MAP), **live))
     assert verdict(scene.disable(), MAP) == expected
 
 

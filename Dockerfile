@@ -23,6 +23,8 @@ RUN python -m compileall -q -x '/(tests?|site-packages|lib2to3)/' "$(python -c '
 COPY --from=tools /opt/tools/bin/helm /opt/tools/bin/kustomize /opt/addonctl/bin/
 COPY --from=build /opt/addonctl /opt/addonctl
 ENV PATH=/opt/addonctl/bin:${PATH} HOME=/tmp ADDONCTL_CACHE_DIR=/tmp/addonctl
+# With glibc's defaults, freed responses and renders fragment the heap, and a busy controller's memory creeps up.
+ENV MALLOC_ARENA_MAX=1 MALLOC_MMAP_THRESHOLD_=131072
 USER 65532:65532
 ENTRYPOINT ["addonctl"]
 CMD ["run"]

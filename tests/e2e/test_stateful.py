@@ -170,6 +170,22 @@ class Cluster(RuleBasedStateMachine):
                 copied = {key: live["metadata"].get(key) for key in ("labels", "annotations")}
                 self.theirs.add(self.w.api.create(with_meta(self.shape(slot), **copied))["metadata"]["uid"])
 
+    @rule(
+        slot=st.sampled_from(["crd", "resource", "one"]),
+        whose=names,
+        crashes=st.lists(st.tuples(st.integers(2, 4), st.booleans()), min_size=1, max_size=2),
+    )
+    def outsider_acts_between_crashes(self, slot, whose, crashes):
+        """The other rules seldom line up like this, and it is where an entry can come to name the wrong object."""
+        self.change_the_source(slot, whose, "1")
+        self.cleanup = "deleteUnused"
+        for number, committed in crashes:
+            self.change_states_and_crash("enabled", "enabled", number, committed)
+            if slot != "crd":
+                self.outsider_deletes_or_recreates(slot, again=True)
+            self.outsider_creates(slot, whose)
+        self.change_states_and_pass("disabled", "disabled", "deleteUnused")
+
     @precondition(lambda self: not self.precious)
     @rule()
     def user_stores_data(self):

@@ -51,6 +51,8 @@ def test_a_token_proves_only_where_our_own_write_set_it():
     assert standing(live, entry, US) is Standing.OURS
     patched = managed(with_meta(live, managedFields=[]), MANAGER, {"data": {}}, time="2020-01-01T00:00:00Z")
     assert standing(patched, entry, US) is Standing.LABELLED
+    blank = with_meta(live, annotations={"addonctl.dev/token": ""})
+    assert standing(blank, replace(entry, token=""), US) is Standing.LABELLED
 
 
 @pytest.mark.parametrize(
@@ -439,3 +441,10 @@ def test_the_intent_to_adopt_does_not_inherit_another_objects_origin(unsent):
             "restored",
         )
     assert step.stage is Stage.FOUNDATIONS
+
+
+def test_the_intent_to_adopt_does_not_inherit_another_objects_fingerprint():
+    scene = Scene().have(MAP)
+    old = scene.entry(MAP)
+    scene.edit(MAP, uid="restored")
+    assert old.fingerprint and not record.intent(step_for(scene.enable(MAP), MAP), old, "t").fingerprint

@@ -34,12 +34,12 @@ def memory(pid, field="VmRSS"):
     return int(re.search(rf"{field}:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1024
 
 
-def process(*commands, **options):
+def process(*commands):
     """CPU includes child processes. Peak memory does not, so addonctl's is without Helm's."""
     cost = Cost(0)
     for command in commands:
         began, done = time.perf_counter(), threading.Event()
-        running = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, **options)
+        running = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
 
         def sample(pid=running.pid, done=done):
             while not done.wait(0.02):
@@ -47,11 +47,13 @@ def process(*commands, **options):
                     cost.megabytes = max(cost.megabytes, memory(pid, "VmHWM"))
 
         threading.Thread(target=sample).start()
+        with running.stderr:
+            complaints = running.stderr.read().decode()
         _, running.returncode, usage = os.wait4(running.pid, 0)
         done.set()
         cost.seconds += time.perf_counter() - began
         cost.cpu += usage.ru_utime + usage.ru_stime
-        assert running.returncode == 0, command
+        assert running.returncode == 0, (command, complaints)
     return cost
 
 

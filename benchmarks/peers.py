@@ -144,7 +144,7 @@ def with_helm(w, spec, objects, chart):
     ]
     for work in WORKS:
         command = ["env", f"KUBECACHEDIR={w.sandbox.folder}", "helm", "upgrade", "--install", "app", chart, *flags]
-        yield (work, "Helm"), measure.process(command, stderr=subprocess.DEVNULL)
+        yield (work, "Helm"), measure.process(command)
 
 
 def with_kubectl(w, spec, objects, chart):
@@ -156,8 +156,14 @@ def with_kubectl(w, spec, objects, chart):
         w.save(*(each for each in objects[1:] if each not in crds), name="rest.yaml"),
     )
     apply = [*kubectl, "apply", "--server-side"]
-    yield (WORKS[0], "kubectl"), measure.process([*apply, "-f", first], [*apply, "-f", rest], stderr=subprocess.DEVNULL)
-    yield (WORKS[1], "kubectl"), measure.process([*apply, "-f", first, "-f", rest], stderr=subprocess.DEVNULL)
+    # Unlike the others, kubectl does not wait for a CRD before it looks its kind up.
+    kinds = set(map(group_kind_of, objects))
+    needed = [
+        each["metadata"]["name"] for each in crds if (each["spec"]["group"], each["spec"]["names"]["kind"]) in kinds
+    ]
+    wait = [[*kubectl, "wait", "--for=condition=Established", "crd", *needed]] if needed else []
+    yield (WORKS[0], "kubectl"), measure.process([*apply, "-f", first], *wait, [*apply, "-f", rest])
+    yield (WORKS[1], "kubectl"), measure.process([*apply, "-f", first, "-f", rest])
 
 
 def with_bare_requests(w, spec, objects, chart):

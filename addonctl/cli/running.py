@@ -2,9 +2,7 @@
 
 import asyncio
 import gc
-import importlib
 import signal
-import threading
 from collections.abc import Callable, Coroutine
 from typing import TYPE_CHECKING, Any
 
@@ -23,8 +21,6 @@ def run(
     flags: dict[str, Any], command: Callable[["Settings"], Coroutine[Any, Any, int]], *, server: bool = False
 ) -> None:
     """For a server, a signal is the ordinary way to end."""
-    # Half of this import is OpenSSL reading the system's certificates, which another core can do meanwhile.
-    threading.Thread(target=importlib.import_module, args=("aiohttp",)).start()
     try:
         from addonctl.cli.settings import read
         from addonctl.kube.transport import leave_out_generated_classes

@@ -140,7 +140,7 @@ class Pass:
     async def _plan(self, since: float, *, previewing: bool = False) -> Planned:
         """An older discovery is good enough only for a plan in which nothing hangs on it."""
         target, began = self._batch.target, time.monotonic()
-        await together([target.discover(since), self._render_early()])
+        await self._discover(since)
         fresh = target.discovered >= began
         planned = await self._plan_once(previewing)
         plan, observed = planned.plan, planned.at.observed
@@ -153,14 +153,31 @@ class Pass:
                 return await self._plan_once(previewing)
         return planned
 
-    async def _render_early(self) -> None:
-        """On a new connection, Helm runs while the client still loads. The batch holds an error for its turn."""
-        addon = self._batch.addons[self._name]
-        alone = not (addon.spec.depends_on or values.reads(addon))
-        if alone and self._state is State.ENABLED and not self._batch.target.client.apis.resources:
+    async def _discover(self, since: float) -> None:
+        """On a new connection, Helm starts first and runs while the client loads."""
+        addon, target = self._batch.addons[self._name], self._batch.target
+        if (
+            target.client.apis.resources
+            or self._state is not State.ENABLED
+            or addon.spec.depends_on
+            or values.reads(addon)
+        ):
+            await target.discover(since)
+            return
+        under_way = asyncio.Event()
+
+        async def render() -> None:
             self._tell("rendering")
+            # The batch holds the error for its turn.
             with suppress(SourceError):
-                await self._batch.product(self._name)
+                await self._batch.product(self._name, under_way=under_way.set)
+            under_way.set()
+
+        async def discover() -> None:
+            await under_way.wait()
+            await target.discover(since)
+
+        await together([render(), discover()])
 
     async def _plan_once(self, previewing: bool) -> Planned:
         batch, name = self._batch, self._name

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -68,7 +68,7 @@ class Batch:
     _failures: dict[str, str] = field(default_factory=dict)
     _locks: defaultdict[str, asyncio.Lock] = field(default_factory=lambda: defaultdict(asyncio.Lock))
 
-    async def product(self, name: str, *, retry: bool = False) -> Product:
+    async def product(self, name: str, *, retry: bool = False, under_way: Callable[[], None] = lambda: None) -> Product:
         """Without `retry`, a source that has failed in this batch is not run again."""
         async with self._locks[name]:
             earlier = self.products.get(name) or self.lent.get(name)
@@ -78,14 +78,14 @@ class Batch:
                 raise SourceError(self._failures[name])
             else:
                 try:
-                    self.products[name] = await self._make(self.addons[name], earlier)
+                    self.products[name] = await self._make(self.addons[name], earlier, under_way)
                 except SourceError as error:
                     self._failures[name] = str(error)
                     raise
                 self._failures.pop(name, None)
             return self.products[name]
 
-    async def _make(self, addon: Addon, earlier: Product | None) -> Product:
+    async def _make(self, addon: Addon, earlier: Product | None, under_way: Callable[[], None]) -> Product:
         """An earlier render serves while the APIs that the source tests are the same: its generated values hold."""
         client, workshop, overrides = self.target.client, self.target.workshop, self.overrides.get(addon.name, {})
         apis = client.apis
@@ -93,7 +93,7 @@ class Batch:
         if earlier and earlier.renders_alike_on(apis):
             rendered = earlier.rendered
         else:
-            rendered = await workshop.render(addon, found, client)
+            rendered = await workshop.render(addon, found, client, under_way=under_way)
         if not apis.resources:
             await self.target.discover(self.trusted_since)
             apis = client.apis

@@ -1,7 +1,7 @@
 """From a document to what an addon wants on one cluster. One workshop serves every cluster of a process."""
 
 import asyncio
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import cached_property
 from weakref import WeakKeyDictionary
@@ -47,11 +47,19 @@ class Workshop:
         self._renderer = renderer or Renderer()
         self._prepared: WeakKeyDictionary[Rendered, dict[Hashable, Desired]] = WeakKeyDictionary()
 
-    async def render(self, addon: Addon, values: Values, client: Client, *, offline: bool = False) -> Rendered:
+    async def render(
+        self,
+        addon: Addon,
+        values: Values,
+        client: Client,
+        *,
+        offline: bool = False,
+        under_way: Callable[[], None] = lambda: None,
+    ) -> Rendered:
         """It needs no discovery, so on a new connection Helm can run while the client still loads."""
         apis = client.apis if client.apis.resources else None
         inputs = Inputs(apis, client.access.as_kubeconfig(), values.merged, values.credentials, offline)
-        return await self._renderer.render(addon, inputs)
+        return await self._renderer.render(addon, inputs, under_way)
 
     async def prepare(self, addon: Addon, rendered: Rendered, values: Values, apis: Apis, owner: str) -> Product:
         kinds = {apis.resources.get(group_kind_of(obj)) for obj in rendered.objects}

@@ -31,13 +31,14 @@ def walk(folder: Path, *, hidden: bool) -> Iterator[Path]:
 
     seen: set[Path] = set()
     for parent, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
-        real = Path(parent).resolve()
+        here = Path(parent)
+        real = here.resolve()
         if real in seen:
             folders.clear()
             continue
         seen.add(real)
         folders[:] = sorted(name for name in folders if name != ".git" and (hidden or name[0] != "."))
-        yield from (Path(parent, name) for name in sorted(names) if hidden or name[0] != ".")
+        yield from (here / name for name in sorted(names) if hidden or name[0] != ".")
 
 
 def manifests_at(path: Path) -> list[Path]:

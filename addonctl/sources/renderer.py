@@ -1,7 +1,7 @@
 """The one way in to the sources, and what is remembered between renders."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -53,14 +53,15 @@ class Renderer:
         self._reader = Reader()
         self._slots = asyncio.Semaphore(_PARALLEL_RENDERS)
 
-    async def render(self, addon: Addon, inputs: Inputs) -> Rendered:
-        """Raises SourceError, free of secrets."""
+    async def render(self, addon: Addon, inputs: Inputs, under_way: Callable[[], None] = lambda: None) -> Rendered:
+        """Raises SourceError, free of secrets. Calls `under_way` once other work would not hold up Helm's start."""
         source = addon.spec.source
         if source is None:
             raise SourceError("it has no source. Add spec.source.")
         try:
             if source.helm:
-                return await self._helm(addon, source.helm, inputs)
+                return await self._helm(addon, source.helm, inputs, under_way)
+            under_way()
             if source.manifests:
                 return await self._manifests(addon, source.manifests, inputs)
             assert source.kustomize
@@ -75,10 +76,11 @@ class Renderer:
         except OSError as error:
             raise SourceError(f"cannot render: {error.strerror}: {error.filename}.") from None
 
-    async def _helm(self, addon: Addon, source: HelmSource, inputs: Inputs) -> Rendered:
+    async def _helm(self, addon: Addon, source: HelmSource, inputs: Inputs, under_way: Callable[[], None]) -> Rendered:
         program = locate("helm", self._programs)
         binary = self._helms.setdefault(program, helm.Helm(program))
         found = await self._chart(program, addon, source, inputs)
+        under_way()
         traits = found.traits(inputs.values)
         name = source.release_name or addon.name
         release = helm.Release(found.path, traits, name, addon.namespace, inputs.values, inputs.kubeconfig)

@@ -135,7 +135,8 @@ class Client:
             "PATCH",
             self._url(ref, version_of(body)),
             f"{'updating' if live else 'creating'} {ref}",
-            query={"fieldManager": manager, "force": "true"},
+            # An apply refuses unknown fields regardless. Else the server parses it twice, to warn of duplicate keys.
+            query={"fieldManager": manager, "force": "true", "fieldValidation": "Ignore"},
             headers={"Content-Type": "application/apply-patch+yaml; charset=utf-8"},
             body=to_json(guarded),
         )

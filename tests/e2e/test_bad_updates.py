@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.shapes import owned_by, with_meta
+from tests.support.shapes import fields, owned_by, version, with_meta
 from tests.support.world import row
 
 
@@ -64,6 +64,13 @@ def test_a_rejected_update_keeps_the_object_names_the_field_and_stops_the_prune(
     assert {verb for verb, _, _ in w.object_writes()} == {"patch"}
     assert w.api.alive(before) and w.api.alive(w.config_map())
     assert w.enable(w.addon(w.deployment(), w.config_map())).phase != "failed"
+
+
+def test_a_misspelt_field_of_a_new_custom_resource_is_refused_and_not_dropped(w):
+    crd = w.crd("Backup", version(spec=fields(size="integer")))
+    result = w.attempt(w.addon(crd, w.custom(sise=1)))
+    assert result.phase == "failed" and "sise" in result.message
+    assert w.api.get(w.custom()) is None
 
 
 def test_recreate_replaces_the_object_that_it_names(w):

@@ -62,12 +62,12 @@ def files_of(path: Path, confinement: Confinement | None) -> Signature:
     return signature(files.walk(path, hidden=True) if path.is_dir() else [path], confinement)
 
 
-def inspect(path: Path) -> Chart:
+def inspect(path: Path, listed: Signature) -> Chart:
     if path.is_dir():
-        found = ((file.relative_to(path).as_posix(), files.read(file)) for file in files.walk(path, hidden=True))
+        found = (("/".join(file.parts[len(path.parts) :]), files.read(file)) for file, *_ in listed)
     else:
         found = ((name, data) for name, data in _unpack(files.read(path), str(path)))
-    digests, traits, manifests, size = [], defaultdict[str, Traits](Traits), dict[str, bytes](), 0
+    digests, traits, manifests, size = [], defaultdict[str, Traits](Traits), dict[str, Any](), 0
     for name, data in _with_subcharts(found, 0):
         size += len(data) + tarfile.BLOCKSIZE
         if size > limits.SOURCE_BYTES or len(data) > limits.FILE_BYTES:
@@ -75,21 +75,29 @@ def inspect(path: Path) -> Chart:
         digests.append(f"{name} {hashlib.sha256(data).hexdigest()}")
         part, _, inner = name.removeprefix("charts/").partition("/") if name.startswith("charts/") else ("", "", name)
         if inner == "Chart.yaml":
-            manifests[part] = data
+            manifests[part] = _manifest(data)
         if not name.endswith(".md") and "crds" not in name.split("/")[-2:]:
             traits[part] |= Traits.of(data)
     digest = hashlib.sha256("\n".join(sorted(digests)).encode(errors="replace")).hexdigest()
     return Chart(path, digest, tuple((each, _switches(part, manifests)) for part, each in traits.items()))
 
 
-def _switches(part: str, manifests: Mapping[str, bytes]) -> tuple[str, ...]:
+def _manifest(data: bytes) -> Any:
+    """Helm words what is wrong with one that cannot be read."""
+    try:
+        (document,) = yamlio.parse(data, "Chart.yaml")
+    except (InvalidInput, ValueError):
+        return None
+    return document.value
+
+
+def _switches(part: str, manifests: Mapping[str, Any]) -> tuple[str, ...]:
     """The first path of the `condition` of each use of a subchart. Empty if Helm might load it regardless."""
     try:
-        (parent,), (child,) = (yamlio.parse(manifests.get(each, b""), "Chart.yaml") for each in ("", part))
-        uses = [each for each in parent.value["dependencies"] if each["name"] == child.value["name"]]
+        uses = [each for each in manifests[""]["dependencies"] if each["name"] == manifests[part]["name"]]
         plain = not any("alias" in each for each in uses)
         return tuple(each["condition"].partition(",")[0] for each in uses) if part and plain else ()
-    except (InvalidInput, ValueError, LookupError, TypeError, AttributeError):
+    except (LookupError, TypeError, AttributeError):
         return ()
 
 

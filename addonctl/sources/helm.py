@@ -91,6 +91,7 @@ async def _template(helm: Helm, flags: list[str], release: Release, zone: str) -
             release.name,
             str(release.chart),
         ]
-        env = {"TZ": zone, "KUBECACHEDIR": str(folder / "cache")}
+        # Helm lives for a moment, so it may collect its garbage half as often.
+        env = {"TZ": zone, "KUBECACHEDIR": str(folder / "cache"), "GOGC": "200"}
         await run(helm.program, arguments, env=env)
         return {file.relative_to(output).as_posix(): files.read(file) for file in files.walk(output, hidden=True)}

@@ -117,7 +117,7 @@ class Renderer:
         else:
             path, confinement = addon._resolve(source.chart), self._confinement
         signature = await asyncio.to_thread(chart.files_of, path, confinement)
-        return await self._charts.get(signature, lambda: asyncio.to_thread(chart.inspect, path))
+        return await self._charts.get(signature, lambda: asyncio.to_thread(chart.inspect, path, signature))
 
     async def _manifests(self, addon: Addon, source: ManifestsSource, inputs: Inputs) -> Rendered:
         collected = Collected()

@@ -29,4 +29,4 @@ def test_a_subcharts_lookup_counts_unless_values_switch_it_off(tmp_path, uses, v
     if packed:
         shutil.move(shutil.make_archive(inner, "gztar", inner.parent, "folder"), inner.with_suffix(".tgz"))
         shutil.rmtree(inner)
-    assert chart.inspect(tmp_path).traits(values).lookups is lookups
+    assert chart.inspect(tmp_path, chart.files_of(tmp_path, None)).traits(values).lookups is lookups

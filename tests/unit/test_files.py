@@ -170,7 +170,7 @@ from addonctl.model import files
 from addonctl.sources import chart, collect
 path = Path(sys.argv[1])
 try:
-    chart.inspect(path) if path.name == "archive" else collect.Collected().add_text(files.read(path), "file")
+    chart.inspect(path, ()) if path.name == "archive" else collect.Collected().add_text(files.read(path), "file")
 except AddonctlError as error:
     print(error)
 """
@@ -192,7 +192,7 @@ def test_input_past_a_limit_is_refused_under_caps_on_memory_and_cpu(tmp_path, li
 def test_what_is_no_archive_says_so(tmp_path):
     (tmp_path / "chart.tgz").write_text("<html>")
     with pytest.raises(SourceError, match="not a chart archive"):
-        chart.inspect(tmp_path / "chart.tgz")
+        chart.inspect(tmp_path / "chart.tgz", ())
 
 
 def test_a_cel_expression_past_the_limit_is_refused(tmp_path):

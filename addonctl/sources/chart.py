@@ -18,6 +18,7 @@ from addonctl.sources.local import Confinement, Signature, allowed, signature
 
 _LOOKUP = re.compile(rb"lookup\s+[\\\"(.$`]")
 _PROBE = re.compile(rb'APIVersions(?:\.Has\s+"([^"\\]+)")?')
+_SECONDS = (b"unixEpoch", b".Unix", b".UTC", b"dateInZone", b"date_in_zone")
 _ARCHIVE_DEPTH = 8
 
 
@@ -25,14 +26,14 @@ _ARCHIVE_DEPTH = 8
 class Traits:
     lookups: bool = False
     probes: frozenset[str] | None = frozenset()
-    # It prints whole seconds, which two renders side by side would agree on.
+    # It may print whole seconds in a fixed zone, which two renders side by side would agree on.
     seconds: bool = False
 
     @classmethod
     def of(cls, text: bytes) -> "Traits":
         found = _PROBE.findall(text)
         probes = None if b"" in found else frozenset(each.decode(errors="replace") for each in found)
-        return cls(_LOOKUP.search(text) is not None, probes, b"unixEpoch" in text)
+        return cls(_LOOKUP.search(text) is not None, probes, any(word in text for word in _SECONDS))
 
     def __or__(self, other: "Traits") -> "Traits":
         probes = None if self.probes is None or other.probes is None else self.probes | other.probes

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
@@ -15,8 +16,6 @@ from addonctl.sources.chart import Traits
 from addonctl.sources.output import Files, digest_of
 from addonctl.sources.programs import ProgramFailed, run, scratch
 
-# Another time zone makes most uses of `now` differ between the two renders.
-_ZONES = ("UTC", "Etc/GMT-14")
 # Helm 3 needs a flag that Helm 4 refuses. This idle one tells them apart without a run of "helm version".
 _UNKNOWN_TO_3 = "--force-conflicts"
 
@@ -39,12 +38,13 @@ class Release:
 
 async def render(helm: Helm, release: Release, revision: str) -> tuple[Files, Files]:
     """Two renders. An earlier run's digest stands in for the second, if the first comes out the same again."""
-    first = partial(_against_the_cluster, helm, release, _ZONES[0], 0)
-    second = partial(_against_the_cluster, helm, release, _ZONES[1], 1 if release.traits.seconds else 0)
-    if steady := cache.recall(f"renders/{revision}"):
+    first = partial(_against_the_cluster, helm, release, "UTC")
+    second = partial(_against_the_cluster, helm, release, _zone_of_another_day())
+    if (steady := cache.recall(f"renders/{revision}")) or release.traits.seconds:
         one = await first()
         if digest_of(one) == steady:
             return one, one
+        await asyncio.sleep(1 if release.traits.seconds else 0)
         other = await second()
     else:
         one, other = await together([first(), second()])
@@ -53,9 +53,13 @@ async def render(helm: Helm, release: Release, revision: str) -> tuple[Files, Fi
     return one, other
 
 
-async def _against_the_cluster(helm: Helm, release: Release, zone: str, delay: float) -> Files:
+def _zone_of_another_day() -> str:
+    """There, most uses of `now` come out differently."""
+    return "Etc/GMT+12" if datetime.now(UTC).hour < 11 else "Etc/GMT-14"
+
+
+async def _against_the_cluster(helm: Helm, release: Release, zone: str) -> Files:
     """With real capabilities and `lookup`."""
-    await asyncio.sleep(delay)
     if not helm.is_3:
         try:
             return await _template(helm, ["--dry-run=server", f"{_UNKNOWN_TO_3}=false"], release, zone)
@@ -69,7 +73,7 @@ async def _against_the_cluster(helm: Helm, release: Release, zone: str, delay: f
 async def render_offline(helm: Helm, release: Release, apis: Apis) -> Files:
     """With the cluster's capabilities, and with `lookup` finding nothing."""
     served = (f"--api-versions={each}" for each in sorted(apis.answers(release.traits.probes)))
-    return await _template(helm, [f"--kube-version={apis.server_version}", *served], release, _ZONES[0])
+    return await _template(helm, [f"--kube-version={apis.server_version}", *served], release, "UTC")
 
 
 async def _template(helm: Helm, flags: list[str], release: Release, zone: str) -> Files:

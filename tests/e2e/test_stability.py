@@ -5,6 +5,7 @@ import base64
 import pytest
 
 from addonctl import InvalidInput
+from tests.support import planes
 from tests.support.api import eventually
 from tests.support.shapes import with_meta
 from tests.support.templates import CERTIFICATES, REMEMBERING, SECRET, SERVER
@@ -217,11 +218,32 @@ def test_a_change_that_is_mixed_with_a_generated_value_is_not_frozen_silently(w)
         assert f"not applied, since it is mixed with a generated value: data.key of Secret/{w.name}/keys" in warning
 
 
-@pytest.mark.parametrize("clock", ["now | quote", 'now | date "2006-01-02 15:04" | quote', "now | unixEpoch | quote"])
-def test_the_time_of_day_is_generated_too(w, clock):
-    addon = w.chart(f"apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: settings}}\ndata:\n  at: {{{{ {clock} }}}}\n")
+def clocked(w, *clocks):
+    data = "".join(f"  at{number}: {{{{ {clock} | quote }}}}\n" for number, clock in enumerate(clocks))
+    return w.chart(f"apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: settings}}\ndata:\n{data}")
+
+
+def frozen_in(result):
+    (found,) = (each.frozen for each in result.resources if each.kind == "ConfigMap")
+    return found
+
+
+def test_the_date_and_the_time_are_generated_too(w):
+    addon = clocked(w, "now", 'now | date "15:04"', 'now | date "2006-01-02"', "now | unixEpoch")
     w.enable(addon)
-    assert [each.frozen for each in w.settles(addon).resources if each.kind == "ConfigMap"] == [("data.at",)]
+    assert frozen_in(w.settles(addon)) == ("data.at0", "data.at1", "data.at2", "data.at3")
+
+
+@pytest.mark.parametrize("clock", ["now | unixEpoch", "now.Unix", 'dateInZone "15:04:05" now "UTC"'])
+def test_whole_seconds_are_generated_though_the_first_render_is_slow(w, monkeypatch, clock):
+    (w.folder / "bin").mkdir()
+    helm = w.folder / "bin" / "helm"
+    helm.write_text(f'#!/bin/sh\n[ "$TZ" = UTC ] && sleep 1\nexec {planes.programs()["helm"]} "$@"\n')
+    helm.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{helm.parent}:{planes.path_with_programs()}")
+    addon = clocked(w, clock)
+    w.enable(addon)
+    assert frozen_in(w.settles(addon)) == ("data.at0",)
 
 
 def test_a_generated_name_is_refused(w):

@@ -32,8 +32,7 @@ class Reader:
         return collected, twin
 
     def _add(self, collected: Collected, name: str, data: bytes) -> list[Obj]:
-        # Helm copies these from the chart as they are, so they hold no value.
-        if "/crds/" not in name or "/templates/" in name:
+        if not _copied(name):
             return collected.add_text(data, name)
         key = f"crds/{hashlib.sha256(data).hexdigest()}.json"
         objects = self._parsed.pop(key, None)
@@ -52,9 +51,15 @@ class Reader:
         return objects
 
 
+def _copied(name: str) -> bool:
+    """Helm copies these from the chart as they are, so they hold no value."""
+    return "/crds/" in name and "/templates/" not in name
+
+
 def digest_of(files: Files) -> bytes:
+    """To compare renders of one chart."""
     whole = hashlib.sha256()
     for name, data in files.items():
         whole.update(f"{name} {len(data)}\n".encode(errors="replace"))
-        whole.update(data)
+        whole.update(b"" if _copied(name) else data)
     return whole.hexdigest().encode()

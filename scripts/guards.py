@@ -99,6 +99,7 @@ GUARDS = [
     ("engine/execute.py", "if outcome.again or outcome.rejected or", "if outcome.again or", "rejected_update_keeps"),
     ("engine/execute.py", "return error.status == 409", "return True", "invalid_anyway"),
     ("engine/passes.py", "and not batch.force:", "and False:", "cli_yields"),
+    ("engine/passes.py", "not early.suffices_for(planned.plan)", "False", "while_helm_runs"),
     ("controller/orders.py", "if message else None", "if False else None", "two_claims"),
     ("controller/leader.py", "self._duration * 2 / 3", "self._duration * 2", "cut_off_from_its_lease"),
 ]

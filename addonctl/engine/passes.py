@@ -10,14 +10,14 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 
-from addonctl.concurrency import together
-from addonctl.engine import report, values
+from addonctl.engine import report
 from addonctl.engine.execute import Execution, Outcome
 from addonctl.engine.observe import settle
+from addonctl.engine.start import Early, start
 from addonctl.engine.store import Stored
 from addonctl.engine.target import Batch
 from addonctl.engine.workshop import Product
-from addonctl.model.errors import AddonctlError, SourceError
+from addonctl.model.errors import AddonctlError
 from addonctl.model.inventory import COMMAND_DRIVER
 from addonctl.model.marks import Marks
 from addonctl.model.objects import Obj, Ref
@@ -140,9 +140,11 @@ class Pass:
     async def _plan(self, since: float, *, previewing: bool = False) -> Planned:
         """An older discovery is good enough only for a plan in which nothing hangs on it."""
         target, began = self._batch.target, time.monotonic()
-        await self._discover(since)
+        early = await start(self._batch, self._name, since, self._tell)
         fresh = target.discovered >= began
-        planned = await self._plan_once(previewing)
+        planned = await self._plan_once(previewing, early)
+        if early and not early.suffices_for(planned.plan):
+            planned = await self._plan_once(previewing)
         plan, observed = planned.plan, planned.at.observed
         unknown = any(isinstance(q, Read) and q.ref.group_kind not in observed.apis.resources for q in observed.answers)
         if not fresh and (
@@ -153,35 +155,9 @@ class Pass:
                 return await self._plan_once(previewing)
         return planned
 
-    async def _discover(self, since: float) -> None:
-        """On a new connection, Helm starts first and runs while the client loads."""
-        addon, target = self._batch.addons[self._name], self._batch.target
-        if (
-            target.client.apis.resources
-            or self._state is not State.ENABLED
-            or addon.spec.depends_on
-            or values.reads(addon)
-        ):
-            await target.discover(since)
-            return
-        under_way = asyncio.Event()
-
-        async def render() -> None:
-            self._tell("rendering")
-            # The batch holds the error for its turn.
-            with suppress(SourceError):
-                await self._batch.product(self._name, under_way=under_way.set)
-            under_way.set()
-
-        async def discover() -> None:
-            await under_way.wait()
-            await target.discover(since)
-
-        await together([render(), discover()])
-
-    async def _plan_once(self, previewing: bool) -> Planned:
+    async def _plan_once(self, previewing: bool, early: Early | None = None) -> Planned:
         batch, name = self._batch, self._name
-        stored = await batch.target.store.load(name)
+        stored = early.stored if early else await batch.target.store.load(name)
         at = situation(batch, name, stored, self._lessons)
         if refused := refusal(batch, stored):
             return Planned(at, Plan(refusal=refused), stored)
@@ -201,6 +177,7 @@ class Pass:
         product = await batch.product(name, retry=bool(at.addon.spec.depends_on))
         # The APIs may have been read again meanwhile.
         at = situation(batch, name, stored, self._lessons)
+        at.observed.answers.update(early.answers if early else {})
         plan = await settle(batch, at.observed, lambda: enable.plan(at, product.desired, product.from_secrets))
         return Planned(at, plan, stored)
 

@@ -9,7 +9,6 @@ import psutil
 import pytest
 
 from addonctl.fleet.shards import Shard
-from tests.support import planes
 from tests.support.api import eventually
 from tests.support.controllers import USER, controller, kubectl, put, reaches
 from tests.support.fleets import fleet, join, over_secrets, report_of, reported, toggle
@@ -234,10 +233,7 @@ def test_two_claims_block_each_other(home, far, rival):
 def test_equal_inputs_share_a_render_and_generated_values_and_lookups_do_not(home, far, monkeypatch):
     w = home
     calls = w.folder / "calls"
-    (w.folder / "bin").mkdir()
-    (w.folder / "bin" / "helm").write_text(f'#!/bin/sh\necho "$@" >> {calls}\nexec {planes.programs()["helm"]} "$@"\n')
-    (w.folder / "bin" / "helm").chmod(0o755)
-    monkeypatch.setenv("PATH", f"{w.folder / 'bin'}:{planes.path_with_programs()}")
+    w.wrap(monkeypatch, "helm", f'echo "$@" >> {calls}')
     looking = (
         "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: found}\n"
         'data: {uid: {{ (lookup "v1" "Namespace" "" "default").metadata.uid }}}\n'

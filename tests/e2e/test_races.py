@@ -6,10 +6,10 @@ import itertools
 import pytest
 
 import addonctl
-from tests.support.api import Refused
+from tests.support.api import Refused, eventually
 from tests.support.interrupts import SCENARIOS, at_write, reconciling, target_of
 from tests.support.shapes import with_meta
-from tests.support.world import World
+from tests.support.world import World, row
 
 NO_MARKS = {"addonctl.dev/addon": None, "addonctl.dev/owner": None}
 
@@ -55,6 +55,27 @@ def test_what_an_outsider_takes_before_a_write_is_not_written(w, proxy, setup, h
             assert live.get("data") == taken[0].get("data")
     record_property("races", raced)
     assert raced
+
+
+def test_reads_made_while_helm_runs_justify_no_write(w, monkeypatch):
+    """A lost object is to be created, but its sibling leaves the addon during the render."""
+    lost, taken = w.config_map("lost"), w.config_map("taken")
+    addon = w.chart(lost, taken)
+    w.enable(addon)
+    w.api.delete(lost)
+    go = w.folder / "go"
+    w.wrap(monkeypatch, "helm", f"until [ -e {go} ]; do sleep 0.05; done")
+    w.requests()
+
+    async def race(cluster):
+        running = asyncio.create_task(cluster.reconcile([addon], {"app": "enabled"}))
+        await asyncio.to_thread(eventually, lambda: any(each.name == "taken" for each in w.requests()))
+        await asyncio.to_thread(w.api.label, taken, NO_MARKS | {"addonctl.dev/addon": "outsiders"})
+        go.touch()
+        return await running
+
+    assert row(w.call(race)["app"], taken) == "skip foreign"
+    assert w.api.get(lost)
 
 
 def test_an_object_that_is_deleted_before_its_update_is_created_with_a_new_record(w, proxy):

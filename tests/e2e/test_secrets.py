@@ -2,11 +2,10 @@
 
 import base64
 import json
-import os
 
 import pytest
 
-from tests.support import planes, servers
+from tests.support import servers
 from tests.support.api import eventually
 from tests.support.controllers import VERSION, controller, put
 from tests.support.fleets import join, over_secrets, reported
@@ -24,13 +23,8 @@ def shows(text):
 @pytest.fixture
 def argv(w, monkeypatch):
     """A file with the command line of every run of Helm and Kustomize."""
-    (w.folder / "bin").mkdir()
     for name in ("helm", "kustomize"):
-        (w.folder / "bin" / name).write_text(
-            f'#!/bin/sh\necho "$@" >> {w.folder}/argv\nexec {planes.programs()[name]} "$@"\n'
-        )
-        (w.folder / "bin" / name).chmod(0o755)
-    monkeypatch.setenv("PATH", f"{w.folder / 'bin'}:{os.environ['PATH']}")
+        w.wrap(monkeypatch, name, f'echo "$@" >> {w.folder}/argv')
     return w.folder / "argv"
 
 

@@ -5,7 +5,6 @@ import base64
 import pytest
 
 from addonctl import InvalidInput
-from tests.support import planes
 from tests.support.api import eventually
 from tests.support.shapes import with_meta
 from tests.support.templates import CERTIFICATES, REMEMBERING, SECRET, SERVER
@@ -236,11 +235,7 @@ def test_the_date_and_the_time_are_generated_too(w):
 
 @pytest.mark.parametrize("clock", ["now | unixEpoch", "now.Unix", 'dateInZone "15:04:05" now "UTC"'])
 def test_whole_seconds_are_generated_though_the_first_render_is_slow(w, monkeypatch, clock):
-    (w.folder / "bin").mkdir()
-    helm = w.folder / "bin" / "helm"
-    helm.write_text(f'#!/bin/sh\n[ "$TZ" = UTC ] && sleep 1\nexec {planes.programs()["helm"]} "$@"\n')
-    helm.chmod(0o755)
-    monkeypatch.setenv("PATH", f"{helm.parent}:{planes.path_with_programs()}")
+    w.wrap(monkeypatch, "helm", '[ "$TZ" = UTC ] && sleep 1')
     addon = clocked(w, clock)
     w.enable(addon)
     assert frozen_in(w.settles(addon)) == ("data.at0",)

@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import json
+import os
 import secrets
 import subprocess
 import sys
@@ -10,6 +11,7 @@ from pathlib import Path
 
 import addonctl
 from addonctl.sandbox.audit import AuditLog
+from tests.support import planes
 from tests.support.api import Api, eventually
 from tests.support.shapes import Shapes
 
@@ -80,6 +82,14 @@ class World(Shapes):
         done = subprocess.run(command, capture_output=True, text=True)
         assert not (check and done.returncode), done.stderr
         return done
+
+    def wrap(self, monkeypatch, program, line):
+        """Each run of the program begins with this line of shell."""
+        wrapper = self.folder / "bin" / program
+        wrapper.parent.mkdir(exist_ok=True)
+        wrapper.write_text(f'#!/bin/sh\n{line}\nexec {planes.programs()[program]} "$@"\n')
+        wrapper.chmod(0o755)
+        monkeypatch.setenv("PATH", str(wrapper.parent), prepend=os.pathsep)
 
     def requests(self, user="addonctl"):
         """That user's requests since the last call."""

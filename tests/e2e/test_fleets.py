@@ -12,6 +12,7 @@ from addonctl.fleet.shards import Shard
 from tests.support.api import eventually
 from tests.support.controllers import USER, controller, kubectl, put, reaches
 from tests.support.fleets import fleet, join, over_secrets, report_of, reported, toggle
+from tests.support.marks import long
 from tests.support.platforms import capi_cluster, custom_cluster, kkp_cluster, variable
 from tests.support.servers import free_port
 from tests.support.shapes import simulated
@@ -41,7 +42,7 @@ PLATFORMS = {
 }
 
 
-@pytest.mark.parametrize("case", PLATFORMS)
+@pytest.mark.parametrize("case", ["kkp by field", "cluster-api by CEL", *long("kkp by annotation", "custom by field")])
 def test_the_velero_story_through_a_platforms_cluster(home, far, request, case):
     w, (there, _), (make, rule, change) = home, far, PLATFORMS[case]
     provider = case.split()[0]

@@ -8,6 +8,7 @@ import pytest
 import addonctl
 from tests.support.api import Refused, eventually
 from tests.support.interrupts import SCENARIOS, at_write, reconciling, target_of
+from tests.support.marks import long
 from tests.support.shapes import with_meta
 from tests.support.world import World, row
 
@@ -27,7 +28,7 @@ def seize(w, known, path, how):
     return w.api.create(with_meta(template, annotations={"sandbox.addonctl.dev/simulate": "hang"}))
 
 
-@pytest.mark.parametrize("how", ["relabels", pytest.param("replaces", marks=pytest.mark.long)])
+@pytest.mark.parametrize("how", ["relabels", *long("replaces")])
 @pytest.mark.parametrize("setup", [each for each in SCENARIOS if each.__name__ != "take_over"])
 def test_what_an_outsider_takes_before_a_write_is_not_written(w, proxy, setup, how, record_property):
     raced = 0

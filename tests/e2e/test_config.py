@@ -47,6 +47,7 @@ def test_the_service_monitor_and_the_alerts_fit_the_operators_crds(home, corpus)
     kubectl(home.sandbox, "apply", "--dry-run=server", "-k", CONFIG / "prometheus")
 
 
+@pytest.mark.long
 def test_a_narrowed_role_and_the_policy_against_deleting_crds(alone):
     w = alone
     controllers.install(w.sandbox)
@@ -155,6 +156,7 @@ def test_the_alerts_pass_their_unit_tests_and_each_is_in_the_manual(tmp_path):
         assert f"**{rule['alert']}.**" in (ROOT / "docs" / "metrics.md").read_text()
 
 
+@pytest.mark.long
 def test_the_demo_serves_and_its_three_things_work(programs, private_home, monkeypatch):
     monkeypatch.setenv("KUBEBUILDER_ASSETS", str(programs["etcd"].parent))
     monkeypatch.setenv("KUBECACHEDIR", str(private_home))

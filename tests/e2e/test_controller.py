@@ -10,6 +10,7 @@ import pytest
 from tests.support import controllers
 from tests.support.api import Refused, eventually
 from tests.support.controllers import USER, controller, kubectl, put, reaches
+from tests.support.marks import long
 from tests.support.shapes import hook, simulated, with_meta
 from tests.support.templates import SECRET, SERVER
 
@@ -230,7 +231,7 @@ def test_the_cli_yields_to_the_controller(home):
     assert w.api.get(w.config_map()) is None
 
 
-@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGKILL, signal.SIGSTOP])
+@pytest.mark.parametrize("stop", [signal.SIGSTOP, *long(signal.SIGTERM, signal.SIGKILL)])
 def test_a_change_of_leader(home, stop):
     w = home
     addon, flags = (

@@ -5,7 +5,6 @@ import yaml
 
 from tests.support import planes
 from tests.support.corpus import TOO_NEW, corpus_addons
-from tests.support.marks import long
 from tests.support.stories import crd_stories, velero_story
 from tests.support.world import World
 
@@ -44,8 +43,9 @@ def test_a_users_velero_crd_and_backup_outlive_every_toggle(w, corpus, no_crds_l
     velero_story(w, lambda toggle: w.attempt(addon, toggle).phase, theirs, server)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("story", crd_stories)
-@pytest.mark.parametrize("project", ["moco", *long("psmdb", "cert-manager")])
+@pytest.mark.parametrize("project", ["psmdb", "moco", "cert-manager"])
 def test_crd_incident(w, corpus, no_crds_left, story, project):
     if project == "cert-manager" and project in TOO_NEW:
         pytest.skip("its CRDs need a newer Kubernetes")

@@ -6,7 +6,8 @@ import subprocess
 import pytest
 
 from tests.support.api import eventually
-from tests.support.interrupts import SCENARIOS, crash, reconciling
+from tests.support.interrupts import crash, hand_over, install, reconciling, removal, take_over, upgrade
+from tests.support.marks import long
 from tests.support.shapes import with_meta
 from tests.support.world import World
 
@@ -51,7 +52,7 @@ def ends_right(w, scenario, state):
         pytest.param(False, "enabled", id="before-enabled", marks=pytest.mark.long),
     ],
 )
-@pytest.mark.parametrize("setup", SCENARIOS)
+@pytest.mark.parametrize("setup", [install, removal, *long(upgrade, hand_over, take_over)])
 def test_the_next_pass_ends_right(w, proxy, setup, committed, state, record_property):
     for number in itertools.count(1):
         here = World(w.sandbox, w.folder)

@@ -9,6 +9,7 @@ import psutil
 import pytest
 
 from tests.support.api import Api
+from tests.support.marks import long
 from tests.support.world import ADDONCTL
 
 
@@ -21,7 +22,7 @@ def environment(programs, tmp_path):
     }
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.parametrize("stop", [signal.SIGINT, *long(signal.SIGKILL)])
 def test_the_sandbox_stays_on_loopback_and_leaves_no_process(environment, tmp_path, stop):
     with subprocess.Popen([ADDONCTL, "sandbox"], stdout=subprocess.PIPE, text=True, env=environment) as running:
         try:

@@ -9,6 +9,7 @@ import psutil
 import pytest
 
 from addonctl.fleet.shards import Shard
+from tests.support import planes
 from tests.support.api import eventually
 from tests.support.controllers import USER, controller, kubectl, put, reaches
 from tests.support.fleets import fleet, join, over_secrets, report_of, reported, toggle
@@ -249,8 +250,9 @@ def test_equal_inputs_share_a_render_and_generated_values_and_lookups_do_not(hom
     with controller(w):
         for cluster in clusters:
             reported(w, cluster, "ready")
-    # One render is two runs of Helm.
-    assert sum(line.startswith("template") and line.endswith("/plain") for line in calls.read_text().splitlines()) == 2
+    # One render is two runs of Helm. Helm 3 also refuses the first runs, which have a flag of Helm 4.
+    flag = "--validate" if planes.HELM == "3" else "--force-conflicts"
+    assert sum(flag in line and line.endswith("/plain") for line in calls.read_text().splitlines()) == 2
     for secret in (w.secret("keys"), w.secret("more")):
         assert far[0].data(secret)["key"] != far[1].data(secret)["key"]
     for each in far:

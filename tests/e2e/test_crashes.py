@@ -6,10 +6,12 @@ import subprocess
 import pytest
 
 from tests.support.api import eventually
-from tests.support.interrupts import crash, hand_over, install, reconciling, removal, take_over, upgrade
+from tests.support.interrupts import SCENARIOS, crash, install, reconciling, removal
 from tests.support.marks import long
 from tests.support.shapes import with_meta
 from tests.support.world import World
+
+QUICK = (install, removal)
 
 KEPT = ("CustomResourceDefinition", "PersistentVolumeClaim")
 
@@ -52,7 +54,7 @@ def ends_right(w, scenario, state):
         pytest.param(False, "enabled", id="before-enabled", marks=pytest.mark.long),
     ],
 )
-@pytest.mark.parametrize("setup", [install, removal, *long(upgrade, hand_over, take_over)])
+@pytest.mark.parametrize("setup", [*QUICK, *long(*(each for each in SCENARIOS if each not in QUICK))])
 def test_the_next_pass_ends_right(w, proxy, setup, committed, state, record_property):
     for number in itertools.count(1):
         here = World(w.sandbox, w.folder)

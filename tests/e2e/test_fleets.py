@@ -41,9 +41,10 @@ PLATFORMS = {
     ),
     "custom by field": (custom_cluster, {"field": "spec.backup"}, lambda on: {"spec": {"backup": on}}),
 }
+QUICK = ("kkp by field", "cluster-api by CEL")
 
 
-@pytest.mark.parametrize("case", ["kkp by field", "cluster-api by CEL", *long("kkp by annotation", "custom by field")])
+@pytest.mark.parametrize("case", [*QUICK, *long(*(each for each in PLATFORMS if each not in QUICK))])
 def test_the_velero_story_through_a_platforms_cluster(home, far, request, case):
     w, (there, _), (make, rule, change) = home, far, PLATFORMS[case]
     provider = case.split()[0]
@@ -251,8 +252,8 @@ def test_equal_inputs_share_a_render_and_generated_values_and_lookups_do_not(hom
         for cluster in clusters:
             reported(w, cluster, "ready")
     # One render is two runs of Helm. Helm 3 also refuses the first runs, which have a flag of Helm 4.
-    flag = "--validate" if planes.HELM == "3" else "--force-conflicts"
-    assert sum(flag in line and line.endswith("/plain") for line in calls.read_text().splitlines()) == 2
+    runs = [line for line in calls.read_text().splitlines() if planes.HELM != "3" or "--force-conflicts" not in line]
+    assert sum(line.startswith("template") and line.endswith("/plain") for line in runs) == 2
     for secret in (w.secret("keys"), w.secret("more")):
         assert far[0].data(secret)["key"] != far[1].data(secret)["key"]
     for each in far:

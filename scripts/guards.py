@@ -95,6 +95,7 @@ GUARDS = [
         "if refused := ():",
         "bad_cluster_is_reported",
     ),
+    ("kube/oidc.py", '["idp-issuer-url"], trust', '["idp-issuer-url"], None', "verified_issuer and unknown"),
     ("engine/execute.py", "self._inventory.with_entries(self._intents)", "self._inventory", "after_its_sender_gave_up"),
     ("engine/execute.py", "if outcome.again or outcome.rejected or", "if outcome.again or", "rejected_update_keeps"),
     ("engine/execute.py", "return error.status == 409", "return True", "invalid_anyway"),

@@ -23,9 +23,9 @@ def run(
     """For a server, a signal is the ordinary way to end."""
     try:
         from addonctl.cli.settings import read
-        from addonctl.kube.transport import leave_out_generated_classes
+        from addonctl.kube import startup
 
-        leave_out_generated_classes()
+        startup.shorten()
 
         if server:
             # Closed connections are cycles, and a server cannot leave them for the end as a command does.

@@ -2,10 +2,9 @@
 
 import asyncio
 import base64
-import importlib.util
+import importlib
 import logging
 import ssl
-import sys
 import tempfile
 import time
 import urllib.parse
@@ -97,7 +96,9 @@ class Transport:
 
     async def _configuration(self, folder: Path) -> Any:
         from kubernetes_asyncio.config.exec_provider import ExecProvider
-        from kubernetes_asyncio.config.kube_config import ConfigNode, KubeConfigLoader
+        from kubernetes_asyncio.config.kube_config import ConfigNode
+
+        from addonctl.kube.oidc import VerifyingLoader
 
         cluster, user = dict(self.access.cluster), dict(self.access.user)
         if "tokenFile" in user:
@@ -121,7 +122,7 @@ class Transport:
         if not user.get("token"):
             user.pop("token", None)
         configuration = _blank_configuration()
-        await KubeConfigLoader(Access(cluster, user).as_kubeconfig()).load_and_set(configuration)
+        await VerifyingLoader(Access(cluster, user).as_kubeconfig()).load_and_set(configuration)
         return configuration
 
     def _install(self, configuration: Any) -> None:
@@ -147,27 +148,6 @@ class Transport:
             await self._api.close()
             # Sockets close in a callback.
             await asyncio.sleep(0)
-
-
-def leave_out_generated_classes() -> None:
-    """For a process that is addonctl's own: the library's 900 typed models and APIs are half of its start-up.
-
-    Its packages import them all, so those are put in place without being run.
-    """
-    if "kubernetes_asyncio" in sys.modules:
-        return
-    for name in ("kubernetes_asyncio", "kubernetes_asyncio.client", "kubernetes_asyncio.client.models"):
-        spec = importlib.util.find_spec(name)
-        assert spec
-        sys.modules[name] = importlib.util.module_from_spec(spec)
-
-    def on_demand(name: str) -> Any:
-        homes = {"ApiClient": "api_client", "Configuration": "configuration"}
-        if name not in homes:
-            raise AttributeError(name)
-        return getattr(importlib.import_module(f"kubernetes_asyncio.client.{homes[name]}"), name)
-
-    vars(sys.modules["kubernetes_asyncio.client"])["__getattr__"] = on_demand
 
 
 def _direct(host: str) -> bool:

@@ -1,5 +1,6 @@
 """Plain manifests: inline, from files, or from a URL."""
 
+import asyncio
 import base64
 import hashlib
 import ssl
@@ -45,7 +46,7 @@ async def download(url: str, sha256: str, credentials: Mapping[str, str]) -> byt
         headers["Authorization"] = f"Basic {base64.b64encode(pair.encode()).decode()}"
     data = bytearray()
     try:
-        trust = ssl.create_default_context(cadata=credentials["ca.crt"]) if "ca.crt" in credentials else True
+        trust = await asyncio.to_thread(ssl.create_default_context, cadata=credentials.get("ca.crt"))
         timeout = aiohttp.ClientTimeout(total=limits.RENDER_SECONDS, sock_connect=15, sock_read=30)
         async with (
             aiohttp.ClientSession(timeout=timeout, trust_env=True) as session,

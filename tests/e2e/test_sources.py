@@ -31,13 +31,8 @@ def package(w, *versions):
     return w.folder / "repository"
 
 
-def certificate(w):
-    """The API server's own serves: it is for 127.0.0.1, and its file holds its CA."""
-    return w.sandbox.folder / "apiserver.crt", w.sandbox.folder / "apiserver.key"
-
-
 def credentials(w, tls, **keys):
-    authority = {"ca.crt": certificate(w)[0].read_text()} if tls else {}
+    authority = {"ca.crt": servers.certificate(w)[0].read_text()} if tls else {}
     w.api.apply(w.namespace())
     w.api.delete(w.secret("login"))
     w.api.create(
@@ -105,7 +100,7 @@ def test_a_pinned_chart_is_downloaded_once_and_a_range_is_resolved(w, private_ho
 
 @pytest.mark.parametrize("by", ["secretRef", "secretRef with a CA", "helm repo add"])
 def test_a_private_repository(w, by):
-    tls = certificate(w) if "CA" in by else None
+    tls = servers.certificate(w) if "CA" in by else None
     with servers.file_server(package(w, "1.0.0"), LOGIN, tls) as (url, _):
         helm("repo", "index", w.folder / "repository", "--url", url)
         source = {"chart": "app", "repository": url, "version": "1.0.0"}
@@ -119,7 +114,7 @@ def test_a_private_repository(w, by):
 
 @pytest.mark.parametrize("by", ["secretRef", "secretRef with a CA", "dockerconfigjson", "helm registry login"])
 def test_a_private_oci_registry(w, by):
-    tls = certificate(w) if "CA" in by else None
+    tls = servers.certificate(w) if "CA" in by else None
     with servers.registry(w.folder, LOGIN, tls) as host:
         trust = ["--ca-file", tls[0]] if tls else ["--plain-http"]
         login = ["--username", "reader", "--password", "open-sesame", *trust]
@@ -142,7 +137,7 @@ def test_a_private_oci_registry(w, by):
 
 def test_manifests_from_a_url_need_their_checksum(w):
     file = w.save(w.config_map(), name="all.yaml")
-    with servers.file_server(w.folder, LOGIN, certificate(w)) as (url, _):
+    with servers.file_server(w.folder, LOGIN, servers.certificate(w)) as (url, _):
         source = {
             "url": f"{url}/all.yaml?signature=canary",
             "sha256": "0" * 64,

@@ -10,6 +10,7 @@ import threading
 from contextlib import contextmanager
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import pytest
 
@@ -45,17 +46,29 @@ def process(command, port, log):
             running.kill()
 
 
+def certificate(w):
+    """The API server's own serves: it is for 127.0.0.1, and its file holds its CA."""
+    return w.sandbox.folder / "apiserver.crt", w.sandbox.folder / "apiserver.key"
+
+
 @contextmanager
 def file_server(folder, login=None, tls=None):
     """Yields its URL and the paths that it has served. `tls` is a certificate's and a key's file."""
     served = []
 
     class Handler(SimpleHTTPRequestHandler):
+        def guess_type(self, path):
+            return super().guess_type(path) if Path(path).suffix else "application/json"
+
         def do_GET(self):
             if login and self.headers.get("Authorization") != f"Basic {base64.b64encode(login.encode()).decode()}":
                 return self.send_error(401)
             served.append(self.path)
             return super().do_GET()
+
+        def do_POST(self):
+            self.rfile.read(int(self.headers["Content-Length"]))
+            self.do_GET()
 
         def log_message(self, *_):
             pass

@@ -24,6 +24,37 @@ async def together(work: Iterable[Coroutine[Any, Any, T]]) -> list[T]:
         raise
 
 
+class WideningSlots:
+    """Starts with `first` slots, and adds one each `seconds` while callers queue, up to `most`."""
+
+    def __init__(self, first: int, most: int, seconds: float) -> None:
+        self._slots, self._unused, self._seconds = asyncio.Semaphore(first), most - first, seconds
+        self._queued = 0
+        self._timer: asyncio.TimerHandle | None = None
+
+    async def __aenter__(self) -> None:
+        if self._slots.locked() and not self._queued:
+            self._widen_later()
+        self._queued += 1
+        try:
+            await self._slots.acquire()
+        finally:
+            self._queued -= 1
+            if self._timer and not self._queued:
+                self._timer.cancel()
+
+    async def __aexit__(self, *_: object) -> None:
+        self._slots.release()
+
+    def _widen_later(self) -> None:
+        self._timer = asyncio.get_running_loop().call_later(self._seconds, self._widen) if self._unused else None
+
+    def _widen(self) -> None:
+        self._unused -= 1
+        self._slots.release()
+        self._widen_later()
+
+
 @asynccontextmanager
 async def slot(
     slots: asyncio.Semaphore, patience: float, busy: Callable[[], bool] = lambda: False

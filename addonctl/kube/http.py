@@ -4,7 +4,6 @@ Every write that addonctl sends carries a precondition, so repeating one whose r
 the repeat conflicts, and the pass looks again.
 """
 
-import asyncio
 import json
 import logging
 import time
@@ -12,6 +11,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING, Any
 
+from addonctl.concurrency import WideningSlots
 from addonctl.kube.errors import ApiError, Unreachable
 from addonctl.kube.transport import Transport
 from addonctl.model.objects import Obj
@@ -21,7 +21,8 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-CONCURRENCY = 16
+# A TLS handshake takes the CPU of ten requests, so a short burst is better off with few connections.
+_FIRST_CONNECTIONS, _MOST_CONNECTIONS, _SECONDS_FOR_ANOTHER = 4, 16, 0.1
 _ATTEMPTS = 5
 _LONGEST_PAUSE = 10
 
@@ -63,7 +64,7 @@ class Http:
         self.cut_off = False
         self._count = count
         self._may_write = may_write
-        self._slots = asyncio.Semaphore(CONCURRENCY)
+        self._slots = WideningSlots(_FIRST_CONNECTIONS, _MOST_CONNECTIONS, _SECONDS_FOR_ANOTHER)
 
     async def request(
         self,

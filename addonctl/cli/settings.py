@@ -1,11 +1,11 @@
 """Settings: flags first, then ADDONCTL_* variables."""
 
+import os
 import re
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, ValidationError
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 
 from addonctl.model.errors import InvalidInput
 
@@ -24,26 +24,24 @@ Duration = Annotated[float, BeforeValidator(_seconds)]
 _lower = BeforeValidator(lambda value: str(value).lower())
 
 
-class Settings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="ADDONCTL_", env_ignore_empty=True, extra="ignore")
-
+class Settings(BaseModel):
     kubeconfig: Path | None = None
     context: str | None = None
     owner: str = "default"
     inventory_namespace: str = "addonctl-system"
-    request_timeout: Duration = Field(default=30, gt=0)
-    timeout: Duration = 300
+    request_timeout: Duration = Field(default=30.0, gt=0)
+    timeout: Duration = 300.0
     output: Annotated[Literal["text", "json"], _lower] = "text"
     log_level: Annotated[Literal["debug", "info", "warning", "error"], _lower] | None = None
     log_format: Annotated[Literal["text", "json"], _lower] = "text"
     listen: str | None = None
     source_root: Path | None = None
     leader_elect: bool = False
-    lease_duration: Duration = Field(default=15, ge=1)
+    lease_duration: Duration = Field(default=15.0, ge=1)
     shard: str = "0/1"
     workers: int = Field(default=8, ge=1, le=256)
-    watch_timeout: Duration = Field(default=60, ge=1)
-    resync: Duration = Field(default=600, gt=0)
+    watch_timeout: Duration = Field(default=60.0, ge=1)
+    resync: Duration = Field(default=600.0, gt=0)
 
     @property
     def connection(self) -> dict[str, Any]:
@@ -53,8 +51,11 @@ class Settings(BaseSettings):
 
 def read(flags: dict[str, Any]) -> Settings:
     given = {name: value for name, value in flags.items() if name in Settings.model_fields and value is not None}
+    # pydantic-settings would do this, but importing it slows the start of every command.
+    variables = {name.lower(): value for name, value in os.environ.items() if value}
+    inherited = {name: variables[key] for name in Settings.model_fields if (key := f"addonctl_{name}") in variables}
     try:
-        return Settings(**given)
+        return Settings(**inherited | given)
     except ValidationError as invalid:
         error = invalid.errors()[0]
         name = str(error["loc"][0])

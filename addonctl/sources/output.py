@@ -5,6 +5,8 @@ import json
 from collections.abc import Mapping
 from contextlib import suppress
 
+from pydantic_core import from_json
+
 from addonctl.model.objects import CRD, Obj, group_kind_of
 from addonctl.sources import cache
 from addonctl.sources.collect import Collected, check_size
@@ -37,7 +39,7 @@ class Reader:
         key = f"crds/{hashlib.sha256(data).hexdigest()}.json"
         objects = self._parsed.pop(key, None)
         with suppress(ValueError):
-            objects = objects or json.loads(cache.recall(key))
+            objects = objects or from_json(cache.recall(key))
         if objects:
             collected.add(objects)
         else:

@@ -163,7 +163,8 @@ def test_settings_come_from_variables(w):
     variables = {
         "ADDONCTL_KUBECONFIG": str(w.kubeconfig),
         "ADDONCTL_OWNER": w.name,
-        "ADDONCTL_OUTPUT": "json",
+        "addonctl_output": "json",
+        "ADDONCTL_TIMEOUT": "",
     }
     file = w.save(w.addon(w.config_map(), state="enabled"))
     done = subprocess.run([ADDONCTL, "apply", "-f", file], capture_output=True, text=True, env=os.environ | variables)

@@ -5,6 +5,7 @@ import os
 import shutil
 import signal
 import tempfile
+from asyncio.subprocess import DEVNULL, PIPE, Process
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -39,21 +40,7 @@ def locate(name: str, known: Mapping[str, Path]) -> Path:
 
 
 async def run(program: Path, arguments: Sequence[str], *, env: Mapping[str, str] | None = None) -> bytes:
-    # Helm's variables could point it at another cluster, or make it print values.
-    inherited = {k: v for k, v in os.environ.items() if not k.startswith(("HELM_KUBE", "HELM_DEBUG"))}
-    pipe = asyncio.subprocess.PIPE
-    try:
-        process = await asyncio.create_subprocess_exec(
-            program,
-            *arguments,
-            stdin=asyncio.subprocess.DEVNULL,
-            stdout=pipe,
-            stderr=pipe,
-            env=inherited | dict(env or {}),
-            start_new_session=True,
-        )
-    except OSError as error:
-        raise SourceError(f"cannot run {program}: {error.strerror}.") from None
+    process = await _start(program, arguments, env or {})
     assert process.stdout and process.stderr
     errors = asyncio.create_task(_tail(process.stderr))
     try:
@@ -71,16 +58,41 @@ async def run(program: Path, arguments: Sequence[str], *, env: Mapping[str, str]
         raise SourceError(f"{program.name} ran past the limit of {limits.RENDER_SECONDS}s.") from None
     finally:
         if process.returncode is None:
-            with suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)
-            # Until its pipes are read to their end, the process does not count as finished.
-            await process.stdout.read()
-            await process.wait()
+            await _kill(process)
         errors.cancel()
     if code:
         cause = _cause(said) or f"{program.name} stopped with code {code}"
         raise ProgramFailed(cause, output.decode(errors="replace"))
     return bytes(output)
+
+
+async def _start(program: Path, arguments: Sequence[str], env: Mapping[str, str]) -> Process:
+    # Helm's variables could point it at another cluster, or make it print values.
+    inherited = {k: v for k, v in os.environ.items() if not k.startswith(("HELM_KUBE", "HELM_DEBUG"))}
+    variables = inherited | dict(env)
+    starting = asyncio.create_task(
+        asyncio.create_subprocess_exec(
+            program, *arguments, stdin=DEVNULL, stdout=PIPE, stderr=PIPE, env=variables, start_new_session=True
+        )
+    )
+    try:
+        return await asyncio.shield(starting)
+    except OSError as error:
+        raise SourceError(f"cannot run {program}: {error.strerror}.") from None
+    except asyncio.CancelledError:
+        # Cancelled here, asyncio would kill the program alone, and then wait for its children.
+        with suppress(OSError):
+            await _kill(await starting)
+        raise
+
+
+async def _kill(process: Process) -> None:
+    with suppress(ProcessLookupError):
+        os.killpg(process.pid, signal.SIGKILL)
+    # Until its pipes are read to their end, the process does not count as finished.
+    assert process.stdout
+    await process.stdout.read()
+    await process.wait()
 
 
 async def _tail(stream: asyncio.StreamReader) -> str:

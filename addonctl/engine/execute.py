@@ -123,26 +123,30 @@ class Execution:
         self._tell("waiting for CRDs to be established")
         began = time.monotonic()
         while True:
-            await self._batch.target.discover(time.monotonic())
-            apis = self._client.apis
-            if all(apis.serves(crd.group_kind, version) for crd in crds for version in crd.versions):
-                break
-            if (waited := time.monotonic() - began) > _ESTABLISH_SECONDS:
+            late = (waited := time.monotonic() - began) > _ESTABLISH_SECONDS
+            # The one that was written last is likely to be the last to be served.
+            if late or not crds[-1].versions or await self._client.announces(crds[-1]):
+                await self._batch.target.discover(time.monotonic())
+                apis = self._client.apis
+                if all(apis.serves(crd.group_kind, version) for crd in crds for version in crd.versions):
+                    break
+            if late:
                 self._outcome.waits = "its CRDs to be established"
                 return
-            await asyncio.sleep(0.02 + waited / 25)
+            await asyncio.sleep(0.02 + waited / 50)
         if not self._batch.products[self._at.marks.addon].renders_alike_on(apis):
             self._outcome.again = "the source renders differently now that its CRDs exist"
 
     async def _step(self, step: Step) -> None:
         if self._unreachable:
             return
-        live, manager = step.live, self._at.marks.manager
+        live, manager, checks = step.live, self._at.marks.manager, self._at.addon.spec.health_checks
         try:
             if step.patch and live:
                 live = await self._client.patch(step.ref, live, step.patch)
             if step.body:
-                live = await self._client.apply(step.body, live, manager)
+                whole = health.needs_body(step.ref, checks)
+                live = await self._client.apply(step.body, live, manager, metadata_only=not whole)
             if step.propagation and live:
                 await self._client.delete(step.ref, live, step.propagation)
         except ApiError as error:
@@ -154,7 +158,7 @@ class Execution:
             return
         if step.body and live and step.entry:
             entry = replace(step.entry, uid=uid(live), fingerprint=fields.fingerprint(live, manager))
-            state = health.of(step.ref, live, self._at.addon.spec.health_checks)
+            state = health.of(step.ref, live, checks)
             step = replace(step, live=live, entry=entry, health=state.status, message=step.message or state.why)
         self._outcome.written.append(step)
         self._tell(f"{step.action.value} {step.ref}")

@@ -13,7 +13,7 @@ from addonctl.kube.kubeconfig import Access
 from addonctl.kube.transport import Transport
 from addonctl.model.apis import Apis, Resource
 from addonctl.model.errors import ClusterError
-from addonctl.model.objects import GroupKind, Obj, Ref, version_of
+from addonctl.model.objects import GroupKind, Obj, Ref, dig, version_of
 from addonctl.model.yamlio import to_json
 
 _PAGE = 500
@@ -58,6 +58,14 @@ class Client:
         if found != self.apis:
             self.apis = found
         return self.apis
+
+    async def announces(self, resource: Resource) -> bool:
+        """Whether its group lists it. A cheap sign that a discovery would find it."""
+        try:
+            listed = await self.http.request("GET", f"/apis/{resource.api_version(None)}", "reading the cluster's APIs")
+        except ApiError:
+            return False
+        return any(dig(each, "kind") == resource.kind for each in listed.get("resources") or ())
 
     def resource(self, group_kind: GroupKind) -> Resource:
         if resource := self.apis.find(group_kind):
@@ -127,7 +135,7 @@ class Client:
             for item in page["items"]
         }
 
-    async def apply(self, body: Obj, live: Obj | None, manager: str) -> Obj:
+    async def apply(self, body: Obj, live: Obj | None, manager: str, *, metadata_only: bool = False) -> Obj:
         """Server-side apply: onto exactly `live`, or create-only when that is None."""
         ref = Ref.of(body)
         guarded = body | {"metadata": body["metadata"] | (_exactly(live) if live else CREATE_ONLY)}
@@ -137,7 +145,8 @@ class Client:
             f"{'updating' if live else 'creating'} {ref}",
             # An apply refuses unknown fields regardless. Else the server parses it twice, to warn of duplicate keys.
             query={"fieldManager": manager, "force": "true", "fieldValidation": "Ignore"},
-            headers={"Content-Type": "application/apply-patch+yaml; charset=utf-8"},
+            headers={"Content-Type": "application/apply-patch+yaml; charset=utf-8"}
+            | (accept_metadata() if metadata_only else {}),
             body=to_json(guarded),
         )
 

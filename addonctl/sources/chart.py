@@ -28,6 +28,7 @@ class Traits:
     probes: frozenset[str] | None = frozenset()
     # It may print whole seconds in a fixed zone, which two renders side by side would agree on.
     seconds: bool = False
+    crd_bytes: int = 0
 
     @classmethod
     def of(cls, text: bytes) -> "Traits":
@@ -37,7 +38,9 @@ class Traits:
 
     def __or__(self, other: "Traits") -> "Traits":
         probes = None if self.probes is None or other.probes is None else self.probes | other.probes
-        return Traits(self.lookups or other.lookups, probes, self.seconds or other.seconds)
+        return Traits(
+            self.lookups or other.lookups, probes, self.seconds or other.seconds, self.crd_bytes + other.crd_bytes
+        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,8 +80,8 @@ def inspect(path: Path, listed: Signature) -> Chart:
         part, _, inner = name.removeprefix("charts/").partition("/") if name.startswith("charts/") else ("", "", name)
         if inner == "Chart.yaml":
             manifests[part] = _manifest(data)
-        if not name.endswith(".md") and "crds" not in name.split("/")[-2:]:
-            traits[part] |= Traits.of(data)
+        if not name.endswith(".md"):
+            traits[part] |= Traits(crd_bytes=len(data)) if "crds" in name.split("/")[-2:] else Traits.of(data)
     digest = hashlib.sha256("\n".join(sorted(digests)).encode(errors="replace")).hexdigest()
     return Chart(path, digest, tuple((each, _switches(part, manifests)) for part, each in traits.items()))
 

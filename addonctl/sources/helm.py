@@ -1,13 +1,12 @@
 """Rendering a chart against the real cluster, twice, to learn which of its values are generated."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from functools import partial
 from pathlib import Path
 
-from addonctl.concurrency import together
+from addonctl.concurrency import in_background
 from addonctl.model import files, yamlio
 from addonctl.model.apis import Apis
 from addonctl.model.objects import Obj
@@ -29,27 +28,38 @@ class Helm:
 @dataclass(frozen=True, slots=True)
 class Release:
     chart: Path
-    traits: Traits
     name: str
     namespace: str
     values: Mapping[str, object] = field(repr=False)
     kubeconfig: Obj = field(repr=False)
 
 
-async def render(helm: Helm, release: Release, revision: str) -> tuple[Files, Files]:
+@dataclass(frozen=True, slots=True)
+class Study:
+    """What reading the chart has shown. The first render needs none of it."""
+
+    traits: Traits
+    revision: str
+    # Slow work on the first render's files. The second render then waits for those, and runs beside that work.
+    meanwhile: Callable[[Files], None] | None
+
+
+async def render(helm: Helm, release: Release, study: Callable[[], Awaitable[Study]]) -> tuple[Files, Files]:
     """Two renders. An earlier run's digest stands in for the second, if the first comes out the same again."""
-    first = partial(_against_the_cluster, helm, release, "UTC")
-    second = partial(_against_the_cluster, helm, release, _zone_of_another_day())
-    if (steady := cache.recall(f"renders/{revision}")) or release.traits.seconds:
-        one = await first()
-        if digest_of(one) == steady:
-            return one, one
-        await asyncio.sleep(1 if release.traits.seconds else 0)
-        other = await second()
-    else:
-        one, other = await together([first(), second()])
+    async with in_background(_against_the_cluster(helm, release, "UTC")) as first:
+        known = await study()
+        memory = f"renders/{known.revision}"
+        if (steady := cache.recall(memory)) and digest_of(await first) == steady:
+            return first.result(), first.result()
+        if known.traits.seconds or known.meanwhile:
+            await first
+            await asyncio.sleep(1 if known.traits.seconds else 0)
+        async with in_background(_against_the_cluster(helm, release, _zone_of_another_day())) as second:
+            if known.meanwhile:
+                await asyncio.to_thread(known.meanwhile, first.result())
+            one, other = await first, await second
     if one == other:
-        cache.remember(f"renders/{revision}", digest_of(one))
+        cache.remember(memory, digest_of(one))
     return one, other
 
 
@@ -70,9 +80,9 @@ async def _against_the_cluster(helm: Helm, release: Release, zone: str) -> Files
     return await _template(helm, ["--dry-run=server", "--validate"], release, zone)
 
 
-async def render_offline(helm: Helm, release: Release, apis: Apis) -> Files:
+async def render_offline(helm: Helm, release: Release, traits: Traits, apis: Apis) -> Files:
     """With the cluster's capabilities, and with `lookup` finding nothing."""
-    served = (f"--api-versions={each}" for each in sorted(apis.answers(release.traits.probes)))
+    served = (f"--api-versions={each}" for each in sorted(apis.answers(traits.probes)))
     return await _template(helm, [f"--kube-version={apis.server_version}", *served], release, "UTC")
 
 

@@ -2,17 +2,19 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 
 from pydantic_core import from_json
 
+from addonctl.model import limits
 from addonctl.model.objects import CRD, Obj, group_kind_of
 from addonctl.sources import cache
 from addonctl.sources.collect import Collected, check_size
 
 Files = Mapping[str, bytes]
 _MOST_FILES = 256
+_SLOW_BYTES = 2 * limits.MIB
 
 
 class Reader:
@@ -32,6 +34,17 @@ class Reader:
             else:
                 twin.add_text(data, name)
         return collected, twin
+
+    def head_start(self, chart: str, crd_bytes: int) -> Callable[[Files], None] | None:
+        """What parses the CRDs ahead of `collect`, if the chart is new and they take as long as a run of Helm."""
+        mark = f"crds/{chart}.parsed"
+
+        def parse(files: Files) -> None:
+            copied = {name: data for name, data in files.items() if _copied(name)}
+            self.collect(copied, copied)
+            cache.remember(mark, b"yes")
+
+        return parse if crd_bytes > _SLOW_BYTES and not cache.recall(mark) else None
 
     def _add(self, collected: Collected, name: str, data: bytes) -> list[Obj]:
         if not _copied(name):

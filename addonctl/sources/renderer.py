@@ -16,7 +16,7 @@ from addonctl.model.rendered import Rendered
 from addonctl.model.source import HelmSource, ManifestsSource
 from addonctl.sources import cache, chart, helm, kustomize, manifests, pull
 from addonctl.sources.collect import Collected
-from addonctl.sources.local import Confinement
+from addonctl.sources.local import Confinement, Signature
 from addonctl.sources.memo import Memo
 from addonctl.sources.output import Reader
 from addonctl.sources.programs import ProgramFailed, locate
@@ -79,29 +79,41 @@ class Renderer:
     async def _helm(self, addon: Addon, source: HelmSource, inputs: Inputs, under_way: Callable[[], None]) -> Rendered:
         program = locate("helm", self._programs)
         binary = self._helms.setdefault(program, helm.Helm(program))
-        found = await self._chart(program, addon, source, inputs)
-        under_way()
-        traits = found.traits(inputs.values)
+        path, listed = await self._chart(program, addon, source, inputs)
         name = source.release_name or addon.name
-        release = helm.Release(found.path, traits, name, addon.namespace, inputs.values, inputs.kubeconfig)
-        revision = _revision(addon, found.digest, name, dict(inputs.values))
+        release = helm.Release(path, name, addon.namespace, inputs.values, inputs.kubeconfig)
+        known: helm.Study | None = None
+
+        async def study() -> helm.Study:
+            nonlocal known
+            if known is None:
+                found = await self._charts.get(listed, lambda: asyncio.to_thread(chart.inspect, path, listed))
+                traits, revision = (
+                    found.traits(inputs.values),
+                    _revision(addon, found.digest, name, dict(inputs.values)),
+                )
+                known = helm.Study(traits, revision, self._reader.head_start(found.digest, traits.crd_bytes))
+                under_way()
+            return known
 
         async def render() -> Rendered:
             async with slot(self._slots, _SHARING_PATIENCE):
                 if inputs.offline and inputs.apis:
-                    first = second = await helm.render_offline(binary, release, inputs.apis)
+                    first = second = await helm.render_offline(binary, release, (await study()).traits, inputs.apis)
                 else:
-                    first, second = await helm.render(binary, release, revision)
+                    first, second = await helm.render(binary, release, study)
             collected, twin = await asyncio.to_thread(self._reader.collect, first, second)
-            rendered = await self._finish(addon, revision, collected, twin)
-            return replace(rendered, lookups=traits.lookups, probes=traits.probes)
+            found = await study()
+            rendered = await self._finish(addon, found.revision, collected, twin)
+            return replace(rendered, lookups=found.traits.lookups, probes=found.traits.probes)
 
-        if traits.lookups or inputs.apis is None:
+        # On a new connection there is no render to share, so Helm starts while the chart is still being read.
+        if inputs.apis is None or (found := await study()).traits.lookups:
             return await render()
-        key = revision, inputs.apis.server_version, inputs.apis.answers(traits.probes)
+        key = found.revision, inputs.apis.server_version, inputs.apis.answers(found.traits.probes)
         return await self._renders.get(key, render, lambda each: each.twin is None, _SHARING_PATIENCE)
 
-    async def _chart(self, program: Path, addon: Addon, source: HelmSource, inputs: Inputs) -> chart.Chart:
+    async def _chart(self, program: Path, addon: Addon, source: HelmSource, inputs: Inputs) -> tuple[Path, Signature]:
         if source.remote:
             assert addon.spec.source
             # With the Secret's name in the key, a private chart is not served to a document without it.
@@ -116,8 +128,7 @@ class Renderer:
             await self._archives.get(path, download)
         else:
             path, confinement = addon._resolve(source.chart), self._confinement
-        signature = await asyncio.to_thread(chart.files_of, path, confinement)
-        return await self._charts.get(signature, lambda: asyncio.to_thread(chart.inspect, path, signature))
+        return path, await asyncio.to_thread(chart.files_of, path, confinement)
 
     async def _manifests(self, addon: Addon, source: ManifestsSource, inputs: Inputs) -> Rendered:
         collected = Collected()

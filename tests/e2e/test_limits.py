@@ -19,6 +19,14 @@ def test_a_render_that_takes_too_long_is_stopped(w, monkeypatch):
     assert not [each for each in psutil.Process().children() if each.name() == "helm"]
 
 
+def test_a_chart_past_a_limit_is_refused_without_waiting_for_helm(w, monkeypatch):
+    monkeypatch.setattr(limits, "SOURCE_BYTES", 10)
+    w.wrap(monkeypatch, "helm", "sleep 300")
+    assert "over the limits for a chart" in w.attempt(w.chart(w.config_map())).message
+    assert not [each for each in psutil.Process().children() if each.name() == "helm"]
+    assert w.writes() == []
+
+
 def test_an_inventory_near_a_secrets_size_is_refused_before_the_first_write(w):
     result = w.plan(addon := w.addon(*(w.config_map(secrets.token_hex(120)) for _ in range(6000))))
     assert "Split the addon" in result.message

@@ -1,6 +1,8 @@
 """Promise 11: nothing changed means nothing written, and what others own stays theirs."""
 
 import base64
+import json
+from pathlib import Path
 
 import pytest
 
@@ -173,6 +175,16 @@ def test_a_generated_key_never_changes_and_pods_restart_only_when_the_input_does
     assert row(w.disable(changed), w.secret("keys")) == "keep generated"
     w.enable(changed)
     assert w.data(w.secret("keys"))["key"] == key
+
+
+def test_a_generated_key_is_noticed_when_large_crds_make_the_renders_take_turns(w, private_home):
+    addon = w.chart(SECRET)
+    crds = Path(addon["spec"]["source"]["helm"]["chart"], "crds")
+    crds.mkdir(exist_ok=True)
+    (crds / "large.yaml").write_text(f"# {'x' * 70}\n" * 30_000 + json.dumps(w.crd()))
+    w.enable(addon)
+    assert list(private_home.rglob("*.parsed")) and w.api.alive(w.crd())
+    assert row(w.disable(addon), w.secret("keys")) == "keep generated"
 
 
 def test_a_generated_key_survives_adoption_and_plan_lists_it(w):

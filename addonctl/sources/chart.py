@@ -80,8 +80,8 @@ def inspect(path: Path, listed: Signature) -> Chart:
         part, _, inner = name.removeprefix("charts/").partition("/") if name.startswith("charts/") else ("", "", name)
         if inner == "Chart.yaml":
             manifests[part] = _manifest(data)
-        if not name.endswith(".md"):
-            traits[part] |= Traits(crd_bytes=len(data)) if "crds" in name.split("/")[-2:] else Traits.of(data)
+        # Any file can be a template, since `tpl` renders what `.Files.Get` reads.
+        traits[part] |= Traits.of(data) | Traits(crd_bytes=len(data) * ("crds" in name.split("/")[-2:]))
     digest = hashlib.sha256("\n".join(sorted(digests)).encode(errors="replace")).hexdigest()
     return Chart(path, digest, tuple((each, _switches(part, manifests)) for part, each in traits.items()))
 

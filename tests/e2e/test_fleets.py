@@ -391,3 +391,25 @@ def test_plan_adopt_and_status_across_a_fleet(home, far):
         "ready",
         "1/1",
     ]
+
+
+COPYING = (
+    "apiVersion: v1\nkind: Secret\nmetadata: {name: copy}\n"
+    'data: {{ (lookup "v1" "Secret" .Release.Namespace "credentials").data | toJson }}\n'
+)
+
+
+@pytest.mark.parametrize("place", ["templates/crds/x.yaml", *long("notes.md", "files/crds/x.yaml")])
+def test_a_secret_that_a_chart_looks_up_stays_on_its_cluster(home, far, place):
+    w = home
+    included = [] if place.startswith("templates") else [f'{{{{ tpl (.Files.Get "{place}") . }}}}']
+    addon = w.chart(w.config_map(), *included)
+    (w.folder / "app" / place).parent.mkdir(parents=True, exist_ok=True)
+    (w.folder / "app" / place).write_text(COPYING)
+    put(w, addon)
+    put(w, over_secrets(w))
+    with controller(w):
+        for number, each in enumerate(far):
+            each.api.create(w.namespace(), w.secret(password=f"of cluster {number}"))
+            reported(w, join(w, f"c{number}", each.kubeconfig, app="enabled"), "ready")
+    assert [each.data(w.secret("copy"))["password"] for each in far] == ["of cluster 0", "of cluster 1"]

@@ -9,7 +9,7 @@ from addonctl.controller.reports import UNREACHABLE
 from addonctl.controller.rollouts import Rollouts
 from addonctl.controller.roster import Followed
 from addonctl.fleet import rollout
-from addonctl.fleet.toggles import IDLE
+from addonctl.fleet.toggles import IDLE, UNREADY
 from addonctl.model.errors import InvalidInput
 from addonctl.model.fleet import Fleet
 from addonctl.model.results import Phase
@@ -81,15 +81,16 @@ async def _addon(
         raise InvalidInput(f'there is no Addon "{name}", so it is unmanaged on every cluster.')
     if known.problem:
         raise InvalidInput(f'the Addon "{name}" is invalid, so clusters stay on their revision. See its status.')
-    phases, standings = Counter[str](), dict[str, rollout.Standing]()
+    phases, standings = Counter[str](), dict[str, rollout.ClusterStatus]()
     for cluster, membership in followed.members.items():
         report = reports.get(cluster, _UNKNOWN)
         entry = next((each for each in report.addons if each.name == name), ReportedAddon(name=name))
         phases[membership.idle or entry.phase or Phase.PROGRESSING] += 1
         if (toggle := membership.toggles.get(name)) and toggle.state is State.ENABLED:
             away = bool(membership.idle or membership.problem or toggle.problem) or report.phase == UNREACHABLE
-            standings[cluster] = rollout.Standing(
-                entry.revision if entry.state == State.ENABLED else "", entry.phase, away
+            down = report.phase == UNREACHABLE or membership.idle == UNREADY
+            standings[cluster] = rollout.ClusterStatus(
+                entry.revision if entry.state == State.ENABLED else "", entry.phase, away, down
             )
     spec = rollout.spec_of(known.addon)
     progress = rollout.advance(rollouts.record(fleet.name, name), spec, standings, fleet.spec.rollout)

@@ -4,7 +4,7 @@ import gzip
 
 import pytest
 
-from addonctl.fleet.rollout import Record, Standing, advance, revision_of
+from addonctl.fleet.rollout import ClusterStatus, Record, advance, revision_of
 from addonctl.fleet.shards import Shard
 from addonctl.model.fleet import Rollout
 
@@ -13,9 +13,13 @@ GOOD = Record(revision_of(OLD), {revision_of(OLD): OLD})
 
 
 def step(record, spec, clusters, **policy):
-    """Each cluster is its spec and phase, and "away" if it is."""
-    standings = {f"c{n}": Standing(revision_of(each[0]), each[1], "away" in each) for n, each in enumerate(clusters)}
-    return advance(record, spec, standings, Rollout.model_validate({"maxInProgress": 2} | policy))
+    """Each cluster is its spec and phase, and "away" or "down" if it is. None is one that is not enabled."""
+    statuses = {
+        f"c{n}": ClusterStatus(revision_of(each[0]), each[1], "away" in each or "down" in each, "down" in each)
+        for n, each in enumerate(clusters)
+        if each
+    }
+    return advance(record, spec, statuses, Rollout.model_validate({"maxInProgress": 2} | policy))
 
 
 def on(progress, spec):
@@ -63,12 +67,47 @@ def test_clusters_that_are_away_or_were_already_failing_hold_nothing_up_and_prov
     assert step(GOOD, NEW, []).phase == step(None, NEW, [(OLD, "ready")]).phase == "complete"
 
 
+@pytest.mark.parametrize("later", [(NEW, "failed", "away"), (NEW, "failed", "down"), (NEW, "progressing"), None])
+def test_a_halt_lasts_until_the_failed_cluster_is_ready(later):
+    rest = [(OLD, "ready")] * 2
+    record = step(GOOD, NEW, [(OLD, "ready"), *rest], maxInProgress=1).record
+    record = Record.decode(step(record, NEW, [(NEW, "failed"), *rest]).record.encode())
+    progress = step(record, NEW, [later, *rest])
+    assert (progress.phase, progress.failed, on(progress, NEW)) == ("halted", ("c0",), ["c0"])
+    assert on(step(progress.record, NEW, [(NEW, "ready"), *rest]), NEW) == ["c0", "c1", "c2"]
+    assert step(progress.record, NEWER, [later, *rest]).phase == "progressing"
+
+
+@pytest.mark.parametrize("last", [(OLD, "ready"), (NEW, "progressing"), (NEW, "ready")])
+def test_a_cluster_that_goes_down_on_the_new_revision_is_a_failure(last):
+    record = step(GOOD, NEW, [(OLD, "ready")] * 3, maxInProgress=1).record
+    progress = step(record, NEW, [(*last, "down"), (OLD, "ready"), (OLD, "ready")])
+    assert (progress.phase, on(progress, NEW)) == ("halted", ["c0"])
+
+
+@pytest.mark.parametrize("later", [(NEW, "progressing", "away"), None])
+def test_a_cluster_keeps_its_place_until_it_has_been_ready(later):
+    record = step(GOOD, NEW, [(OLD, "ready")] * 2, maxInProgress=1).record
+    progress = step(record, NEW, [later, (OLD, "ready")], maxInProgress=1)
+    assert (progress.phase, progress.absent, on(progress, NEW)) == ("progressing", ("c0",), ["c0"])
+    record = step(record, NEW, [(NEW, "ready"), (OLD, "ready")], maxInProgress=1).record
+    assert step(record, NEW, [None, (NEW, "ready")]).phase == "complete"
+
+
+def test_what_a_later_release_has_stored_in_a_record_survives():
+    later = Record.decode(gzip.compress(gzip.decompress(GOOD.encode()).replace(b"{", b'{"stage": "prod", ', 1)))
+    for clusters in ([(OLD, "ready")], []):
+        assert b'"stage": "prod"' in gzip.decompress(step(later, NEW, clusters).record.encode())
+
+
 def test_a_damaged_or_newer_record_is_not_used():
     text = gzip.decompress(GOOD.encode())
     assert Record.decode(GOOD.encode()) == GOOD
     for data in (
         b"",
         b"junk",
+        gzip.compress(b"[" * 5000),
+        gzip.compress(text.replace(b'"reached": {}', b'"reached": [1]')),
         gzip.compress(text.replace(b'"format": 1', b'"format": 2')),
         gzip.compress(text.replace(b'"good": "', b'"good": "x')),
     ):

@@ -10,9 +10,9 @@ from pathlib import Path
 
 from addonctl.model import files, yamlio
 from addonctl.model.apis import Apis
-from addonctl.model.marks import Marks
 from addonctl.model.objects import group_kind_of
-from addonctl.planner.normalise import normalise
+from addonctl.model.wellknown import OwnerLabels
+from addonctl.planner.objects.normalise import normalise
 from addonctl.sources.collect import Collected
 from benchmarks import measure, plot
 from benchmarks.measure import Cost
@@ -36,7 +36,7 @@ def rendered(spec, namespace, folder):
     else:
         for file in files.manifests_at(Path(spec["source"]["manifests"]["path"])):
             collected.add_text(file.read_bytes(), str(file))
-    objects = [normalise(each, namespace, Apis(), Marks("app", "bench")) for each in collected.objects]
+    objects = [normalise(each, namespace, Apis(), OwnerLabels("app", "bench")) for each in collected.objects]
     if not chart:
         chart = folder / "chart"
         for part in ("crds", "templates", "files"):

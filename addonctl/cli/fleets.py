@@ -17,7 +17,7 @@ from addonctl.engine.cluster import connect
 from addonctl.engine.passes import Pass
 from addonctl.engine.target import Batch, Target
 from addonctl.fleet.survey import Visited, survey
-from addonctl.model import documents, marks
+from addonctl.model import documents, wellknown
 from addonctl.model.addon import Addon
 from addonctl.model.errors import InvalidInput
 from addonctl.model.fleet import Fleet
@@ -173,7 +173,7 @@ async def status(settings: Settings, name: str, only: Sequence[str]) -> Exit:
         await client.discover()
         if (fleet := await client.get(Ref(*FLEET, "", check_name(name, "a Fleet's name")))) is None:
             raise InvalidInput(f'there is no Fleet "{name}". See "kubectl get fleets.addonctl.dev".')
-        found = await client.list(client.resource(REPORT), selector=f"{marks.OWNER_LABEL}={settings.owner}")
+        found = await client.list(client.resource(REPORT), selector=f"{wellknown.OWNER_LABEL}={settings.owner}")
     everyone = {ref.name: ReportStatus.model_validate(live.get("status") or {}) for ref, live in sorted(found.items())}
     reports = {cluster: report for cluster, report in everyone.items() if name in report.fleets}
     columns = [each["name"] for each in dig(fleet, "spec", "addons") or () if not only or each["name"] in only]

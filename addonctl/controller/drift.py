@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 from addonctl.controller.tasks import Tasks
 from addonctl.kube.client import Client
 from addonctl.kube.watch import Watch
-from addonctl.model import marks
+from addonctl.model import wellknown
 from addonctl.model.objects import GroupKind, Obj, Ref, annotations, labels, terminating
-from addonctl.planner import fields
+from addonctl.planner.diff import fields
 
 
 class Sighting(NamedTuple):
@@ -40,7 +40,7 @@ class Drift:
             changed,
             window,
         )
-        self._manager = marks.Marks("", owner).manager
+        self._manager = wellknown.OwnerLabels("", owner).manager
         self._watches: dict[GroupKind, tuple[Watch, asyncio.Task[Any]]] = {}
         self._users = Counter[GroupKind]()
         self._seen: dict[Ref, tuple[str, Sighting]] = {}
@@ -88,7 +88,7 @@ class Drift:
         if kind in self._watches and self._watches[kind][0].resource != resource:
             self._watches.pop(kind)[1].cancel()
         if kind not in self._watches:
-            selector = f"{marks.OWNER_LABEL}={self._owner},{marks.ADDON_LABEL}"
+            selector = f"{wellknown.OWNER_LABEL}={self._owner},{wellknown.ADDON_LABEL}"
             watch = Watch(
                 self._client,
                 resource,
@@ -108,15 +108,15 @@ class Drift:
             meta["uid"],
             meta.get("generation"),
             terminating(live),
-            labels(live).get(marks.ADDON_LABEL),
-            marks.HELM_RELEASE in annotations(live),
+            labels(live).get(wellknown.ADDON_LABEL),
+            wellknown.HELM_RELEASE in annotations(live),
             fields.fingerprint(live, self._manager),
         )
         return Sighting(meta["resourceVersion"], hash(substance))
 
     def _event(self, ref: Ref, live: Obj | None) -> None:
         known = self._seen.get(ref)
-        named = labels(live).get(marks.ADDON_LABEL) if live else None
+        named = labels(live).get(wellknown.ADDON_LABEL) if live else None
         if known and live and known[1].version == live["metadata"]["resourceVersion"]:
             for held in self._held.values():
                 held.pop(ref, None)

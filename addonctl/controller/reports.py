@@ -6,7 +6,7 @@ from contextlib import suppress
 from pydantic import ValidationError
 
 from addonctl.controller.home import Home
-from addonctl.model import marks
+from addonctl.model import wellknown
 from addonctl.model.objects import Obj, Ref
 from addonctl.model.results import Phase
 from addonctl.model.schema import API_VERSION
@@ -46,7 +46,7 @@ def status_of(
 class Reports:
     def __init__(self, home: Home, owner: str, changed: Callable[[str], None]) -> None:
         self.stored: dict[str, ReportStatus] = {}
-        self.watch = home.watch(REPORT, self._event, selector=f"{marks.OWNER_LABEL}={owner}")
+        self.watch = home.watch(REPORT, self._event, selector=f"{wellknown.OWNER_LABEL}={owner}")
         self._home, self._owner, self._changed = home, owner, changed
         self._live: dict[str, Obj] = {}
 
@@ -75,9 +75,9 @@ class Reports:
                 assert live
                 await client.delete(Ref(*REPORT, "", name), live)
                 return
-            meta = {"name": name, "labels": {marks.OWNER_LABEL: self._owner}}
+            meta = {"name": name, "labels": {wellknown.OWNER_LABEL: self._owner}}
             body = {"apiVersion": API_VERSION, "kind": REPORT[1], "metadata": meta, "status": status.as_obj()}
-            written = await client.apply(body, live, marks.Marks("", self._owner).manager)
+            written = await client.apply(body, live, wellknown.OwnerLabels("", self._owner).manager)
             if self._live.get(name) is live:
                 self._note(name, written)
 

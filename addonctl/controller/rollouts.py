@@ -9,7 +9,7 @@ from addonctl.controller.addons import build
 from addonctl.controller.home import Home
 from addonctl.engine.store import make_namespace
 from addonctl.fleet.rollout import Record
-from addonctl.model import limits, marks
+from addonctl.model import limits, wellknown
 from addonctl.model.addon import Addon
 from addonctl.model.errors import InvalidInput
 from addonctl.model.objects import SECRET, Obj, Ref, dig
@@ -36,7 +36,7 @@ class Rollouts:
         changed: Callable[[str, set[str] | None], None],
     ) -> None:
         self.watch = home.watch(
-            SECRET, self._event, namespace=namespace, selector=f"{_LABEL},{marks.OWNER_LABEL}={owner}"
+            SECRET, self._event, namespace=namespace, selector=f"{_LABEL},{wellknown.OWNER_LABEL}={owner}"
         )
         self._home, self._namespace, self._owner, self._base, self._changed = (
             home,
@@ -83,14 +83,14 @@ class Rollouts:
             "metadata": {
                 "name": name,
                 "namespace": self._namespace,
-                "labels": {_LABEL: fleet, marks.OWNER_LABEL: self._owner},
+                "labels": {_LABEL: fleet, wellknown.OWNER_LABEL: self._owner},
             },
             "data": {"rollout": base64.b64encode(data).decode()},
         }
         if stored is None:
             await make_namespace(self._home.client, self._namespace)
         written = await self._home.client.apply(
-            body, stored.live if stored else None, marks.Marks("", self._owner).manager
+            body, stored.live if stored else None, wellknown.OwnerLabels("", self._owner).manager
         )
         if self._stored.get(name) is stored:
             self._event(Ref.of(body), written)

@@ -10,14 +10,14 @@ from addonctl.engine.observe import settle
 from addonctl.engine.passes import refusal, situation
 from addonctl.engine.target import Batch
 from addonctl.model.errors import AddonctlError, InvalidInput
-from addonctl.model.marks import Marks
 from addonctl.model.results import AddonResult, Phase, Reason, ref_of
 from addonctl.model.schema import SUBDOMAIN_PATTERN
 from addonctl.model.state import State
+from addonctl.model.wellknown import OwnerLabels
 from addonctl.planner import status as status_planner
 from addonctl.planner import takeover
-from addonctl.planner.observed import Lessons, Observed
-from addonctl.planner.plan import Plan, Situation
+from addonctl.planner.observed import ApplyFeedback, Observed
+from addonctl.planner.plan import Plan, PlanInput
 
 _ATTEMPTS = 5
 _NOTHING = "addonctl has no inventory of it on this cluster."
@@ -28,8 +28,8 @@ async def status(batch: Batch, name: str) -> AddonResult:
         inventory = (await batch.target.store.load(name)).inventory
         if inventory is None:
             return AddonResult(name, State.UNMANAGED, Phase.UNMANAGED, _NOTHING)
-        observed, signed = Observed(batch.target.client.apis), Marks(name, batch.target.owner)
-        plan = await settle(batch, observed, lambda: status_planner.plan(observed, inventory, signed))
+        observed, owner_labels = Observed(batch.target.client.apis), OwnerLabels(name, batch.target.owner)
+        plan = await settle(batch, observed, lambda: status_planner.plan(observed, inventory, owner_labels))
     except AddonctlError as error:
         return AddonResult(name, State.UNMANAGED, Phase.FAILED, str(error))
     result = report.of_plan(name, inventory.state, plan, {})
@@ -48,7 +48,7 @@ async def adopt(
     """With `shown`, it refuses to write anything but what a user has agreed to."""
     agreed = set(map(ref_of, shown.resources)) if shown else None
 
-    def planner(at: Situation) -> Plan:
+    def planner(at: PlanInput) -> Plan:
         plan = takeover.adopt(at, batch.products[name].desired, release)
         if agreed is not None and {step.ref for step in plan.steps if step.writes} - agreed:
             return Plan(refusal="more objects have appeared since they were shown. Run the command again.")
@@ -62,7 +62,7 @@ async def release(batch: Batch, name: str, *, preview: bool) -> AddonResult:
 
 
 async def _carry_out(
-    batch: Batch, name: str, planner: Callable[[Situation], Plan], *, preview: bool, renders: bool
+    batch: Batch, name: str, planner: Callable[[PlanInput], Plan], *, preview: bool, renders: bool
 ) -> AddonResult:
     state, result, store = batch.siblings[name].state, None, batch.target.store
     try:
@@ -73,7 +73,7 @@ async def _carry_out(
             stored = await store.load(name)
             if stored.inventory is None and not renders:
                 return AddonResult(name, state, Phase.UNMANAGED, _NOTHING)
-            at = situation(batch, name, stored, Lessons())
+            at = situation(batch, name, stored, ApplyFeedback())
             plan = await settle(batch, at.observed, lambda: planner(at))  # noqa: B023
             if refused := refusal(batch, stored):
                 plan = Plan(refusal=refused)

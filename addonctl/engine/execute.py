@@ -17,9 +17,10 @@ from addonctl.model.errors import ClusterError
 from addonctl.model.inventory import Entry, Inventory
 from addonctl.model.objects import CRD, SECRET, Obj, Ref, dig, uid
 from addonctl.model.state import State
-from addonctl.planner import fields, health, record
-from addonctl.planner.plan import Plan, Situation, Stage, Step, listed
-from addonctl.planner.writes import with_token
+from addonctl.planner import health, record
+from addonctl.planner.apply.writes import with_token
+from addonctl.planner.diff import fields
+from addonctl.planner.plan import Plan, PlanInput, Stage, Step, listed
 
 # CRDs are established within moments, which is not worth another round.
 _ESTABLISH_SECONDS = 5
@@ -39,13 +40,13 @@ class Outcome:
 
 
 class Execution:
-    def __init__(self, batch: Batch, at: Situation, plan: Plan, stored: Stored, tell: Callable[[str], None]) -> None:
+    def __init__(self, batch: Batch, at: PlanInput, plan: Plan, stored: Stored, tell: Callable[[str], None]) -> None:
         self._batch, self._at, self._plan, self._stored, self._tell = batch, at, plan, stored, tell
         self._client, self._store = batch.target.client, batch.target.store
-        self._inventory = replace(plan.inventory or Inventory(at.marks.addon), driver=batch.driver)
+        self._inventory = replace(plan.inventory or Inventory(at.owner_labels.addon), driver=batch.driver)
         self._outcome = Outcome()
         self._crds_written = self._unreachable = False
-        self._known_dead = frozenset(at.observed.lessons.dead_webhooks)
+        self._known_dead = frozenset(at.observed.feedback.dead_webhooks)
         self._intents: list[Entry] = []
 
     async def run(self) -> Outcome:
@@ -84,7 +85,7 @@ class Execution:
         if self._plan.inventory is None or self._unreachable or horizon is Stage.UNBLOCK:
             return
         if self._inventory.state is State.DISABLED and not self._inventory.entries:
-            await self._store.delete(self._at.marks.addon, self._stored)
+            await self._store.delete(self._at.owner_labels.addon, self._stored)
         else:
             await self._store.save(self._inventory, self._stored)
 
@@ -134,13 +135,13 @@ class Execution:
                 self._outcome.waits = "its CRDs to be established"
                 return
             await asyncio.sleep(0.02 + waited / 50)
-        if not self._batch.products[self._at.marks.addon].renders_alike_on(apis):
+        if not self._batch.products[self._at.owner_labels.addon].renders_alike_on(apis):
             self._outcome.again = "the source renders differently now that its CRDs exist"
 
     async def _step(self, step: Step) -> None:
         if self._unreachable:
             return
-        live, manager, checks = step.live, self._at.marks.manager, self._at.addon.spec.health_checks
+        live, manager, checks = step.live, self._at.owner_labels.manager, self._at.addon.spec.health_checks
         try:
             if step.patch and live:
                 live = await self._client.patch(step.ref, live, step.patch)
@@ -174,7 +175,7 @@ class Execution:
         elif self._learns_of_a_dead_webhook(error):
             pass
         elif step.recreatable and error.status == 422 and step.live and await self._could_be_created(step):
-            self._at.observed.lessons.immutable.add(uid(step.live))
+            self._at.observed.feedback.immutable.add(uid(step.live))
             outcome.again = said
         else:
             immutable = error.status == 422 and step.live and ("immutable" in error.said or "Forbidden" in error.said)
@@ -187,7 +188,7 @@ class Execution:
         if step.body and step.ref.group_kind == SECRET and not error.lacks_permission and error.dead_webhook is None:
             at = f" for {listed(set(error.fields))}" if error.fields else ""
             return error.explain(f"the server refused it{at}; its text is withheld, since it may quote the Secret")
-        product = self._batch.products.get(self._at.marks.addon)
+        product = self._batch.products.get(self._at.owner_labels.addon)
         # The server quotes a whole pod template when it refuses to change one.
         said = product.redactor.scrub(error.said) if product and not error.lacks_permission else error.said
         return error.explain(said if len(said) < 700 else f"{said[:400]} … {said[-200:]}")
@@ -198,12 +199,12 @@ class Execution:
             return False
         if error.dead_webhook in self._known_dead:
             return False
-        self._at.observed.lessons.dead_webhooks.add(error.dead_webhook)
+        self._at.observed.feedback.dead_webhooks.add(error.dead_webhook)
         self._outcome.again = str(error)
         return True
 
     def _is_own_webhook(self, ref: Ref, name: str) -> bool:
-        wanted = self._batch.products[self._at.marks.addon].desired.objects.values()
+        wanted = self._batch.products[self._at.owner_labels.addon].desired.objects.values()
         if not name:
             return any(
                 each.ref.group_kind == CRD and Resource.of_crd(each.body).group_kind == ref.group_kind
@@ -213,7 +214,7 @@ class Execution:
 
     async def _could_be_created(self, step: Step) -> bool:
         """Whether only the old object is in the way. Deleting it would not mend an invalid one."""
-        body: Obj = self._batch.products[self._at.marks.addon].desired.objects[step.ref].body
+        body: Obj = self._batch.products[self._at.owner_labels.addon].desired.objects[step.ref].body
         with suppress(Unreachable):
             try:
                 await self._client.create(body, dry_run=True)

@@ -11,8 +11,8 @@ from addonctl.kube.client import Client
 from addonctl.kube.errors import ApiError
 from addonctl.model.apis import Resource
 from addonctl.model.errors import SourceError
-from addonctl.model.marks import ADDON_LABEL
 from addonctl.model.objects import Obj, Ref
+from addonctl.model.wellknown import ADDON_LABEL
 from addonctl.planner.observed import Listing, Observed, Question, Read, Records, Renders, RendersOffline
 
 T = TypeVar("T")

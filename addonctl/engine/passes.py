@@ -19,14 +19,15 @@ from addonctl.engine.target import Batch
 from addonctl.engine.workshop import Product
 from addonctl.model.errors import AddonctlError
 from addonctl.model.inventory import COMMAND_DRIVER
-from addonctl.model.marks import Marks
 from addonctl.model.objects import Obj, Ref
 from addonctl.model.results import Action, AddonResult, Phase, Reason
 from addonctl.model.state import State
-from addonctl.planner import compare, dependencies, disable, enable, health
-from addonctl.planner.observed import Lessons, Observed, Read
-from addonctl.planner.ownership import shareable
-from addonctl.planner.plan import Plan, Situation, listed
+from addonctl.model.wellknown import OwnerLabels
+from addonctl.planner import dependencies, disable, enable, health
+from addonctl.planner.diff import compare
+from addonctl.planner.observed import ApplyFeedback, Observed, Read
+from addonctl.planner.owners.ownership import shareable
+from addonctl.planner.plan import Plan, PlanInput, listed
 
 # A disabled addon renders only to say what it leaves alone, which must not hold up its removal.
 _OPTIONAL_RENDER_SECONDS = 10
@@ -48,7 +49,7 @@ class Passed:
 
 @dataclass(frozen=True, slots=True)
 class Planned:
-    at: Situation
+    at: PlanInput
     plan: Plan
     stored: Stored
 
@@ -61,9 +62,11 @@ def refusal(batch: Batch, stored: Stored) -> str:
     return ""
 
 
-def situation(batch: Batch, name: str, stored: Stored, lessons: Lessons) -> Situation:
-    observed = Observed(batch.target.client.apis, batch.siblings, lessons, time.time())
-    return Situation(batch.addons[name], Marks(name, batch.target.owner), observed, stored.inventory, batch.regenerate)
+def situation(batch: Batch, name: str, stored: Stored, feedback: ApplyFeedback) -> PlanInput:
+    observed = Observed(batch.target.client.apis, batch.siblings, feedback, time.time())
+    return PlanInput(
+        batch.addons[name], OwnerLabels(name, batch.target.owner), observed, stored.inventory, batch.regenerate
+    )
 
 
 def _seen(plan: Plan, outcome: Outcome) -> dict[Ref, Obj | None] | None:
@@ -79,7 +82,7 @@ class Pass:
     def __init__(self, batch: Batch, name: str, tell: Tell = lambda _: None) -> None:
         self._batch, self._name, self._tell = batch, name, tell
         self._state = batch.siblings[name].state
-        self._lessons = Lessons()
+        self._lessons = ApplyFeedback()
         self._renders = True
 
     async def preview(self) -> AddonResult:
@@ -96,7 +99,7 @@ class Pass:
         for step in (step for step in planned.plan.steps if step.body and step.live):
             old, redactor = planned.at.entries.get(step.ref), self._batch.products[self._name].redactor
             diffs[step.ref] = compare.diff(
-                step, planned.at.marks.manager, redactor, was_sensitive=bool(old and old.sensitive)
+                step, planned.at.owner_labels.manager, redactor, was_sensitive=bool(old and old.sensitive)
             )
         return report.of_plan(self._name, self._state, planned.plan, diffs)
 

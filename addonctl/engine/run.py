@@ -13,7 +13,7 @@ from addonctl.engine.target import Batch
 from addonctl.model.errors import InvalidInput
 from addonctl.model.results import Action, AddonResult, Phase, Reason
 from addonctl.model.state import State
-from addonctl.planner.frozen import names_of
+from addonctl.planner.objects.frozen import names_of
 from addonctl.planner.plan import listed
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 2.0

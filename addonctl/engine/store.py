@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from addonctl.kube.client import Client
 from addonctl.kube.errors import ApiError
 from addonctl.model import inventory as stored_form
-from addonctl.model import limits, marks
+from addonctl.model import limits, wellknown
 from addonctl.model.errors import AddonctlError
 from addonctl.model.inventory import Inventory
 from addonctl.model.objects import SECRET, Obj, Ref, dig, labels
@@ -61,11 +61,11 @@ class Store:
         return Stored(inventory, {"metadata": {key: secret["metadata"][key] for key in ("uid", "resourceVersion")}})
 
     async def addons(self) -> list[str]:
-        selector = f"{marks.INVENTORY_LABEL},{marks.OWNER_LABEL}={self.owner}"
+        selector = f"{wellknown.INVENTORY_LABEL},{wellknown.OWNER_LABEL}={self.owner}"
         found = await self.client.list(
             self.client.resource(SECRET), self.namespace, selector=selector, metadata_only=True
         )
-        named = ((ref, labels(secret)[marks.INVENTORY_LABEL]) for ref, secret in found.items())
+        named = ((ref, labels(secret)[wellknown.INVENTORY_LABEL]) for ref, secret in found.items())
         return sorted(addon for ref, addon in named if ref == self.ref(addon))
 
     def check_size(self, plan: Plan) -> None:
@@ -85,7 +85,7 @@ class Store:
         """Onto exactly what was read. Writes nothing if nothing changed."""
         if inventory == before.inventory:
             return before
-        ref, manager = self.ref(inventory.addon), marks.Marks(inventory.addon, self.owner).manager
+        ref, manager = self.ref(inventory.addon), wellknown.OwnerLabels(inventory.addon, self.owner).manager
         body = {
             "apiVersion": "v1",
             "kind": "Secret",
@@ -93,7 +93,7 @@ class Store:
             "metadata": {
                 "name": ref.name,
                 "namespace": ref.namespace,
-                "labels": {marks.INVENTORY_LABEL: inventory.addon, marks.OWNER_LABEL: self.owner},
+                "labels": {wellknown.INVENTORY_LABEL: inventory.addon, wellknown.OWNER_LABEL: self.owner},
             },
             "data": {_KEY: base64.b64encode(stored_form.encode(inventory)).decode()},
         }

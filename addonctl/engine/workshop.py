@@ -10,12 +10,12 @@ from addonctl.engine.values import Values
 from addonctl.kube.client import Client
 from addonctl.model.addon import Addon
 from addonctl.model.apis import Apis
-from addonctl.model.marks import Marks
 from addonctl.model.objects import group_kind_of
 from addonctl.model.redaction import Redactor
 from addonctl.model.rendered import Rendered
-from addonctl.planner import desired
-from addonctl.planner.desired import Desired
+from addonctl.model.wellknown import OwnerLabels
+from addonctl.planner.objects import desired
+from addonctl.planner.objects.desired import Desired
 from addonctl.sources.renderer import Inputs, Renderer
 
 _SMALL = 20
@@ -64,11 +64,11 @@ class Workshop:
     async def prepare(self, addon: Addon, rendered: Rendered, values: Values, apis: Apis, owner: str) -> Product:
         kinds = {apis.resources.get(group_kind_of(obj)) for obj in rendered.objects}
         cluster_scoped = frozenset(each.group_kind for each in kinds if each and not each.namespaced)
-        spec, signed = addon.spec, Marks(addon.name, owner)
-        key = signed, cluster_scoped, spec.crds, spec.cleanup, tuple(spec.hooks), repr(spec.ignore_fields)
+        spec, owner_labels = addon.spec, OwnerLabels(addon.name, owner)
+        key = owner_labels, cluster_scoped, spec.crds, spec.cleanup, tuple(spec.hooks), repr(spec.ignore_fields)
         known = self._prepared.setdefault(rendered, {})
         if key not in known:
-            arguments = addon, rendered, apis, signed
+            arguments = addon, rendered, apis, owner_labels
             small = len(rendered.objects) < _SMALL
             known[key] = desired.prepare(*arguments) if small else await asyncio.to_thread(desired.prepare, *arguments)
         return Product(rendered, known[key], values, apis)

@@ -17,7 +17,7 @@ _LEFT = {action: PAST[action] for action in (Action.SKIP, Action.KEEP)}
 
 
 @dataclass(frozen=True, slots=True)
-class _Standing:
+class _Series:
     state: str
     phase: str
     # The count of objects, by status and reason.
@@ -31,7 +31,7 @@ class AddonMetrics:
         # A host may scrape from another thread.
         self._lock = threading.Lock()
         self._totals: dict[str, Counter[tuple[str, ...]]] = {}
-        self._standings: dict[str, dict[str, _Standing]] = {}
+        self._series: dict[str, dict[str, _Series]] = {}
 
     @classmethod
     def of(cls, registry: Registry) -> "AddonMetrics":
@@ -45,7 +45,7 @@ class AddonMetrics:
     def record(self, cluster: str, result: AddonResult) -> None:
         with self._lock:
             totals = self._totals.setdefault(result.name, Counter())
-            before = self._standings.setdefault(result.name, {}).get(cluster, _Standing("", ""))
+            before = self._series.setdefault(result.name, {}).get(cluster, _Series("", ""))
             counts, counted = Counter[tuple[str, str]](), set[int]()
             for each in result.resources:
                 if each.action in _WRITTEN:
@@ -61,15 +61,15 @@ class AddonMetrics:
             if result.phase in (Phase.FAILED, Phase.BLOCKED) or not result.resources:
                 counted |= before.counted
                 now = before.counts if result.phase is Phase.FAILED and not result.resources else now
-            self._standings[result.name][cluster] = _Standing(result.state, result.phase, now, frozenset(counted))
+            self._series[result.name][cluster] = _Series(result.state, result.phase, now, frozenset(counted))
 
     def forget(self, cluster: str, addon: str) -> bool:
         """Whether that was the addon's last cluster, so that its counters went too."""
         with self._lock:
-            self._standings.get(addon, {}).pop(cluster, None)
-            if self._standings.get(addon):
+            self._series.get(addon, {}).pop(cluster, None)
+            if self._series.get(addon):
                 return False
-            self._standings.pop(addon, None)
+            self._series.pop(addon, None)
             self._totals.pop(addon, None)
             return True
 
@@ -97,10 +97,10 @@ class AddonMetrics:
             for addon, totals in self._totals.items():
                 for (word, *rest), total in totals.items():
                     counters[word].add_metric([addon, *rest], total)
-            for addon, clusters in self._standings.items():
-                for cluster, standing in clusters.items():
-                    info.add_metric([cluster, addon, standing.state, standing.phase], 1)
-                    for labels, count in standing.counts:
+            for addon, clusters in self._series.items():
+                for cluster, series in clusters.items():
+                    info.add_metric([cluster, addon, series.state, series.phase], 1)
+                    for labels, count in series.counts:
                         resources.add_metric([cluster, addon, *labels], count)
         yield from (*counters.values(), resources, info)
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from addonctl.model.state import State
 from addonctl.planner import status
 from addonctl.planner.observed import Sibling
-from addonctl.planner.plan import Situation, listed
+from addonctl.planner.plan import PlanInput, listed
 
 
 def refusal(name: str, siblings: Mapping[str, Sibling]) -> str:
@@ -44,29 +44,31 @@ def _cycle(name: str, siblings: Mapping[str, Sibling], state: State) -> list[str
     return []
 
 
-def unready(at: Situation) -> dict[str, str]:
+def unready(inputs: PlanInput) -> dict[str, str]:
     """The enabled dependencies that are not yet installed, current and healthy, by what a message calls them."""
 
     def ready(name: str) -> bool:
-        inventory, supply = at.observed.inventory(name), at.observed.supply(name)
+        inventory, supply = inputs.observed.inventory(name), inputs.observed.supply(name)
         if inventory is None or not inventory.installed or (supply and supply.revision != inventory.revision):
             return False
-        return status.healthy(at.observed, inventory)
+        return status.healthy(inputs.observed, inventory)
 
-    siblings = at.observed.siblings
-    enabled = (name for name in at.addon.spec.depends_on if siblings[name].state is State.ENABLED)
+    siblings = inputs.observed.siblings
+    enabled = (name for name in inputs.addon.spec.depends_on if siblings[name].state is State.ENABLED)
     return {f'the addon "{name}"': name for name in enabled if not ready(name)}
 
 
-def unremoved(at: Situation) -> list[str]:
+def unremoved(inputs: PlanInput) -> list[str]:
     """The disabled addons that depend on this one and are still there. In a cycle, none can go first."""
-    siblings = at.observed.siblings
-    cycle = _cycle(at.marks.addon, siblings, State.DISABLED)
+    siblings = inputs.observed.siblings
+    cycle = _cycle(inputs.owner_labels.addon, siblings, State.DISABLED)
 
     def present(name: str) -> bool:
-        inventory = at.observed.inventory(name)
+        inventory = inputs.observed.inventory(name)
         return inventory is not None and any(not entry.kept for entry in inventory.entries.values())
 
     return [
-        name for name in _dependents(at.marks.addon, siblings, State.DISABLED) if name not in cycle and present(name)
+        name
+        for name in _dependents(inputs.owner_labels.addon, siblings, State.DISABLED)
+        if name not in cycle and present(name)
     ]

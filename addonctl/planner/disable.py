@@ -5,23 +5,25 @@ from dataclasses import replace
 
 from addonctl.model.results import Action, Reason
 from addonctl.model.state import State
-from addonctl.planner import dependencies, handover, removal
-from addonctl.planner.desired import Desired
-from addonctl.planner.ownership import Standing, holder, standing
-from addonctl.planner.plan import Plan, Situation, Step, listed
+from addonctl.planner import dependencies
+from addonctl.planner.delete import removal
+from addonctl.planner.objects.desired import Desired
+from addonctl.planner.owners import handover
+from addonctl.planner.owners.ownership import Ownership, holder, ownership_of
+from addonctl.planner.plan import Plan, PlanInput, Step, listed
 from addonctl.planner.record import recorded
 
 
-def plan(at: Situation, desired: Desired | None) -> Plan:
+def plan(inputs: PlanInput, desired: Desired | None) -> Plan:
     """`desired` serves only to report what is left alone."""
-    removed = removal.plan(at, at.entries.values())
-    steps = (*removed.steps, *(_left_alone(at, desired) if desired else ()))
-    if at.inventory is None:
+    removed = removal.plan(inputs, inputs.entries.values())
+    steps = (*removed.steps, *(_left_alone(inputs, desired) if desired else ()))
+    if inputs.inventory is None:
         return Plan(steps)
     # What is skipped is not stored: it depends on whether the source renders, and that must cause no write.
-    inventory = recorded(at.inventory, steps, removed.forgotten)
+    inventory = recorded(inputs.inventory, steps, removed.forgotten)
     inventory = replace(inventory, state=State.DISABLED, installed=False, revision="", hooks={}, skipped=())
-    first = dependencies.unremoved(at) if any(step.writes for step in steps) else []
+    first = dependencies.unremoved(inputs) if any(step.writes for step in steps) else []
     return Plan(
         steps,
         inventory,
@@ -31,14 +33,14 @@ def plan(at: Situation, desired: Desired | None) -> Plan:
     )
 
 
-def _left_alone(at: Situation, desired: Desired) -> Iterator[Step]:
+def _left_alone(inputs: PlanInput, desired: Desired) -> Iterator[Step]:
     for ref in (*desired.objects, *desired.external_crds):
-        if ref in at.entries or ref.group in at.observed.apis.stale:
+        if ref in inputs.entries or ref.group in inputs.observed.apis.stale:
             continue
-        live = at.observed.get(ref)
-        if live is None or handover.taken(at, live):
+        live = inputs.observed.get(ref)
+        if live is None or handover.taken(inputs, live):
             continue
-        if standing(live, None, at.marks) is Standing.FOREIGN:
-            yield Step(ref, Action.SKIP, Reason.FOREIGN, f"{holder(live, at.marks)}, and is left alone.")
+        if ownership_of(live, None, inputs.owner_labels) is Ownership.FOREIGN:
+            yield Step(ref, Action.SKIP, Reason.FOREIGN, f"{holder(live, inputs.owner_labels)}, and is left alone.")
         else:
             yield Step(ref, Action.SKIP, Reason.UNPROVEN, removal.UNPROVEN)

@@ -4,37 +4,40 @@ from dataclasses import replace
 
 from addonctl.model.apis import Resource
 from addonctl.model.inventory import Inventory
-from addonctl.model.objects import CRD, Obj, Ref, terminating, uid, version_of
+from addonctl.model.objects import CRD, Obj, terminating, uid, version_of
 from addonctl.model.redaction import Redactor
 from addonctl.model.results import Action, Reason
 from addonctl.model.state import State
-from addonctl.planner import cascade, crds, dependencies, handover, health, hooks, keep, needs, removal
-from addonctl.planner.desired import Desired, Wanted
-from addonctl.planner.frozen import freeze
-from addonctl.planner.ownership import Standing, holder, shareable, standing, ways_forward
-from addonctl.planner.plan import Plan, Situation, Stage, Step, listed, stage_of
+from addonctl.planner import dependencies, health
+from addonctl.planner.apply import crds, hooks, needs
+from addonctl.planner.apply.writes import Writer
+from addonctl.planner.delete import cascade, keep, removal
+from addonctl.planner.objects.desired import Desired, Wanted
+from addonctl.planner.objects.frozen import freeze
+from addonctl.planner.owners import handover
+from addonctl.planner.owners.ownership import Ownership, holder, ownership_of, shareable, ways_forward
+from addonctl.planner.plan import Plan, PlanInput, Stage, Step, listed, stage_of
 from addonctl.planner.record import recorded
-from addonctl.planner.writes import Writer
 
 
-def plan(at: Situation, desired: Desired, redactor: Redactor) -> Plan:
-    frozen = freeze(at, desired)
-    writer = Writer(at, desired, frozen, redactor)
-    warnings = [*desired.warnings, *frozen.warnings, *needs.idle_rules(at)]
+def plan(inputs: PlanInput, desired: Desired, redactor: Redactor) -> Plan:
+    frozen = freeze(inputs, desired)
+    writer = Writer(inputs, desired, frozen, redactor)
+    warnings = [*desired.warnings, *frozen.warnings, *needs.idle_rules(inputs)]
     aggregated = needs.aggregated_groups(desired)
 
-    steps = {ref: _external(at, desired, each) for ref, each in desired.external_crds.items()}
+    steps = {ref: _external(inputs, desired, each) for ref, each in desired.external_crds.items()}
     for ref, wanted in desired.objects.items():
         steps[ref] = _aggregated(writer, wanted) if ref.group in aggregated else _step(writer, wanted, warnings)
     running = hooks.plan(writer)
     due = [desired.hooks[step.ref] for step in running.steps if step.action is Action.CREATE]
-    needed = needs.check(at, desired, [*desired.objects.values(), *due], steps)
-    steps |= needed.blockers | {step.ref: step for step in needs.conflicts(at, desired)}
+    needed = needs.check(inputs, desired, [*desired.objects.values(), *due], steps)
+    steps |= needed.blockers | {step.ref: step for step in needs.conflicts(inputs, desired.objects)}
 
     rendered = desired.objects.keys() | desired.hooks.keys()
-    leaving = [entry for ref, entry in at.entries.items() if ref not in rendered]
+    leaving = [entry for ref, entry in inputs.entries.items() if ref not in rendered]
     rewritten = {ref: step.body for ref, step in steps.items() if step.body}
-    pruned = removal.plan(at, leaving, rewritten=rewritten, lookups=desired.lookups)
+    pruned = removal.plan(inputs, leaving, rewritten=rewritten, lookups=desired.lookups)
     steps |= {step.ref: step for step in pruned.steps if step.ref not in steps or step.entry or step.blocking}
 
     all_steps = (
@@ -43,19 +46,21 @@ def plan(at: Situation, desired: Desired, redactor: Redactor) -> Plan:
         *(step for step in hooks.skipped(desired) if step.ref not in steps),
     )
     lost = [ref for ref in desired.objects if steps[ref].entry is None]
-    gone = [ref for ref in desired.hooks if ref in at.entries and _spent(at, ref)]
+    gone = [ref for ref in desired.hooks if ref in inputs.entries and hooks.spent(inputs, ref)]
     # What left the source and is not ours is reported this once. Stored, it would cost the next pass a write.
     passing = [step for step in pruned.steps if step.entry is None]
     lasting = [step for step in all_steps if not any(step is each for each in passing)]
     inventory = replace(
-        recorded(at.inventory or Inventory(at.marks.addon), lasting, [*pruned.forgotten, *lost, *gone]),
+        recorded(inputs.inventory or Inventory(inputs.owner_labels.addon), lasting, [*pruned.forgotten, *lost, *gone]),
         state=State.ENABLED,
-        crds=tuple(sorted({*(at.inventory.crds if at.inventory else ()), *(each.ref.name for each in desired.crds)})),
+        crds=tuple(
+            sorted({*(inputs.inventory.crds if inputs.inventory else ()), *(each.ref.name for each in desired.crds)})
+        ),
         hooks=running.progress,
-        health_checks=tuple(at.addon.spec.health_checks),
+        health_checks=tuple(inputs.addon.spec.health_checks),
     )
-    changing = not at.installed or inventory.revision != desired.revision
-    awaited = needed.awaited | (dependencies.unready(at) if changing else {})
+    changing = not inputs.installed or inventory.revision != desired.revision
+    awaited = needed.awaited | (dependencies.unready(inputs) if changing else {})
     return Plan(
         all_steps,
         inventory,
@@ -63,86 +68,83 @@ def plan(at: Situation, desired: Desired, redactor: Redactor) -> Plan:
         waits=listed(awaited),
         awaited=frozenset(filter(None, awaited.values())),
         warnings=(*warnings, *pruned.warnings),
+        source_warnings=(*desired.warnings, *frozen.lasting_warnings),
     )
 
 
-def _spent(at: Situation, hook: Ref) -> bool:
-    """A hook's entry goes with its object, as any other does."""
-    entry, live = at.entries[hook], at.observed.get(hook)
-    return bool(entry.uid) if live is None else standing(live, entry, at.marks) is Standing.FOREIGN
-
-
-def _external(at: Situation, desired: Desired, crd: Wanted) -> Step:
-    if live := at.observed.get(crd.ref, full=True):
-        return crds.use_as_it_is(at, crd, live, desired.objects.values(), Reason.EXTERNAL)
+def _external(inputs: PlanInput, desired: Desired, crd: Wanted) -> Step:
+    if live := inputs.observed.get(crd.ref, full=True):
+        return crds.use_as_it_is(inputs, crd, live, desired.objects.values(), Reason.EXTERNAL)
     return Step(crd.ref, Action.SKIP, Reason.EXTERNAL, "is absent, and left to others by crds: external.")
 
 
 def _aggregated(writer: Writer, wanted: Wanted) -> Step:
     """An object of the addon's own API server, which cannot even be looked up until that runs."""
-    apis, ref = writer.at.observed.apis, wanted.ref
+    apis, ref = writer.inputs.observed.apis, wanted.ref
     if ref.group in apis.stale or not apis.serves(ref.group_kind, version_of(wanted.body)):
-        entry = writer.at.entries.get(ref)
+        entry = writer.inputs.entries.get(ref)
         return Step(ref, Action.CREATE, stage=Stage.AGGREGATED, entry=entry, waits=f"the API {ref.group} to answer")
     return replace(_step(writer, wanted, []), stage=Stage.AGGREGATED)
 
 
 def _step(writer: Writer, wanted: Wanted, warnings: list[str]) -> Step:
-    at, ref = writer.at, wanted.ref
-    checks, entry = at.addon.spec.health_checks, at.entries.get(ref)
+    inputs, ref = writer.inputs, wanted.ref
+    checks, entry = inputs.addon.spec.health_checks, inputs.entries.get(ref)
     whole = health.needs_body(ref, checks) or ref in writer.frozen.bodies
-    live = at.observed.get(ref, full=whole, version=version_of(wanted.body))
+    live = inputs.observed.get(ref, full=whole, version=version_of(wanted.body))
     if live is None:
         step = writer.create(wanted)
         return replace(step, health=health.PROGRESSING) if step.writes and whole else step
 
-    found = standing(live, entry, at.marks)
-    inherited = handover.given_up(at, ref, live) if found is Standing.FOREIGN and not wanted.implicit else None
-    if terminating(live) and (found is not Standing.FOREIGN or inherited or shareable(ref)):
+    found = ownership_of(live, entry, inputs.owner_labels)
+    inherited = handover.given_up(inputs, ref, live) if found is Ownership.FOREIGN and not wanted.implicit else None
+    if terminating(live) and (found is not Ownership.FOREIGN or inherited or shareable(ref)):
         # An apply would succeed and be lost.
         waits = f"{ref}, which is being deleted, to go"
         return Step(ref, Action.CREATE, stage=stage_of(ref), entry=entry, waits=waits)
-    if found is Standing.FOREIGN and not inherited:
+    if found is Ownership.FOREIGN and not inherited:
         return _foreign(writer, wanted, live)
 
-    step = writer.update(wanted, live) if found is Standing.OURS else writer.adopt(wanted, live, inherited)
+    step = writer.update(wanted, live) if found is Ownership.OURS else writer.adopt(wanted, live, inherited)
     if ref.group_kind == CRD:
-        return _crd(at, wanted, step, warnings)
-    if step.writes and any(rule.matches(ref, wanted.body) for rule in at.addon.spec.recreate):
-        step = _recreatable(at, step, live, found)
+        return _crd(inputs, wanted, step, warnings)
+    if step.writes and any(rule.matches(ref, wanted.body) for rule in inputs.addon.spec.recreate):
+        step = _recreatable(inputs, step, live, found)
     state = health.of(ref, live, checks)
     return replace(step, health=state.status, message=step.message or state.why) if not step.writes else step
 
 
 def _foreign(writer: Writer, wanted: Wanted, live: Obj) -> Step:
-    at, ref = writer.at, wanted.ref
-    if ref.group_kind == CRD and (whole := at.observed.get(ref, full=True)):
-        return crds.use_as_it_is(at, wanted, whole, writer.desired.objects.values(), Reason.FOREIGN)
+    inputs, ref = writer.inputs, wanted.ref
+    if ref.group_kind == CRD and (whole := inputs.observed.get(ref, full=True)):
+        return crds.use_as_it_is(inputs, wanted, whole, writer.desired.objects.values(), Reason.FOREIGN)
     if shareable(ref):
-        return Step(ref, Action.SKIP, Reason.FOREIGN, f"{holder(live, at.marks)}, and is used as it is.")
-    message = f"{holder(live, at.marks)}. {ways_forward(live, at.marks)}"
-    return Step(ref, Action.SKIP, Reason.FOREIGN, message, blocking=not at.installed)
+        return Step(ref, Action.SKIP, Reason.FOREIGN, f"{holder(live, inputs.owner_labels)}, and is used as it is.")
+    message = f"{holder(live, inputs.owner_labels)}. {ways_forward(live, inputs.owner_labels)}"
+    return Step(ref, Action.SKIP, Reason.FOREIGN, message, blocking=not inputs.installed)
 
 
-def _crd(at: Situation, wanted: Wanted, step: Step, warnings: list[str]) -> Step:
+def _crd(inputs: PlanInput, wanted: Wanted, step: Step, warnings: list[str]) -> Step:
     if step.body and step.live and "spec" in step.live:
-        refusal, dropped = crds.check_update(at, step.ref, step.live, step.body)
+        refusal, dropped = crds.check_update(inputs, step.ref, step.live, step.body)
         warnings += dropped
         return refusal or step
     resource = Resource.of_crd(wanted.body)
-    if not step.writes and not all(at.observed.apis.serves(resource.group_kind, each) for each in resource.versions):
+    if not step.writes and not all(
+        inputs.observed.apis.serves(resource.group_kind, each) for each in resource.versions
+    ):
         return replace(step, waits=f"{step.ref} to be established")
     return step
 
 
-def _recreatable(at: Situation, step: Step, live: Obj, found: Standing) -> Step:
+def _recreatable(inputs: PlanInput, step: Step, live: Obj, found: Ownership) -> Step:
     """Promise 8: only after the server has refused the update, and never what promise 6 keeps."""
     assert step.entry
     # What the source said until now counts too: the data in the object was written under it.
-    old = at.entries.get(step.ref)
-    if keep.reason(at, step.entry, live) or (old and old.keep):
+    old = inputs.entries.get(step.ref)
+    if keep.reason(inputs, step.entry, live) or (old and old.keep):
         return step
-    if found is Standing.OURS and uid(live) in at.observed.lessons.immutable:
+    if found is Ownership.OURS and uid(live) in inputs.observed.feedback.immutable:
         deletion = replace(removal.delete(step.ref, live, step.entry), stage=step.stage, message="is recreated.")
-        return cascade.guard(at, [deletion], {}).steps[0]
+        return cascade.guard(inputs, [deletion], {}).steps[0]
     return replace(step, recreatable=True)

@@ -75,8 +75,8 @@ Question = Read | Listing | Renders | RendersOffline | Records
 
 
 @dataclass(slots=True)
-class Lessons:
-    """What only a refused write can tell. They last for one pass."""
+class ApplyFeedback:
+    """What only a refused write can tell. It goes from one plan of a pass to the next."""
 
     dead_webhooks: set[str] = field(default_factory=set)
     # The UIDs of objects whose update was refused although the new object is valid.
@@ -87,7 +87,7 @@ class Lessons:
 class Observed:
     apis: Apis
     siblings: Mapping[str, Sibling] = field(default_factory=dict)
-    lessons: Lessons = field(default_factory=Lessons)
+    feedback: ApplyFeedback = field(default_factory=ApplyFeedback)
     # Seconds since the epoch.
     now: float = 0
     answers: dict[Hashable, Any] = field(default_factory=dict)

@@ -7,9 +7,9 @@ from enum import IntEnum, auto
 from addonctl.model import objects
 from addonctl.model.addon import Addon
 from addonctl.model.inventory import Entry, Inventory
-from addonctl.model.marks import Marks
 from addonctl.model.objects import Obj, Ref
 from addonctl.model.results import Action, Reason
+from addonctl.model.wellknown import OwnerLabels
 from addonctl.planner.observed import Observed
 
 
@@ -111,6 +111,8 @@ class Plan:
     waits: str = ""
     awaited: frozenset[str] = frozenset()
     warnings: tuple[str, ...] = ()
+    # Those of them that only a render can give, and that every later pass would repeat.
+    source_warnings: tuple[str, ...] = ()
 
     @property
     def blocked(self) -> bool:
@@ -118,11 +120,11 @@ class Plan:
 
 
 @dataclass(frozen=True, slots=True)
-class Situation:
+class PlanInput:
     """Everything that a plan depends on, except what the addon renders."""
 
     addon: Addon
-    marks: Marks
+    owner_labels: OwnerLabels
     observed: Observed
     inventory: Inventory | None
     # Objects to renew, as "Kind/namespace/name" or "Kind/name" in lower case.

@@ -1,13 +1,15 @@
 """An addon's condition from the cluster alone: its inventory and the live objects."""
 
 from addonctl.model.inventory import Entry, Inventory
-from addonctl.model.marks import Marks
 from addonctl.model.objects import JOB, dig, terminating
 from addonctl.model.results import Action, Reason
 from addonctl.model.state import State
-from addonctl.planner import fields, health, keep, others, removal
+from addonctl.model.wellknown import OwnerLabels
+from addonctl.planner import health
+from addonctl.planner.delete import keep, removal
+from addonctl.planner.diff import fields, others
 from addonctl.planner.observed import Observed
-from addonctl.planner.ownership import Standing, holder, standing
+from addonctl.planner.owners.ownership import Ownership, holder, ownership_of
 from addonctl.planner.plan import Plan, Step
 
 _SKIPPED = {
@@ -31,16 +33,16 @@ def healthy(observed: Observed, inventory: Inventory) -> bool:
     )
 
 
-def plan(observed: Observed, inventory: Inventory, signed: Marks) -> Plan:
+def plan(observed: Observed, inventory: Inventory, owner_labels: OwnerLabels) -> Plan:
     """Its steps describe what a pass would find. None of them writes."""
-    steps = [step for entry in inventory.entries.values() if (step := _step(observed, inventory, entry, signed))]
+    steps = [step for entry in inventory.entries.values() if (step := _step(observed, inventory, entry, owner_labels))]
     known = {step.ref for step in steps}
     steps += [Step(ref, Action.SKIP, why, _SKIPPED.get(why, "")) for ref, why in inventory.skipped if ref not in known]
     unfinished = inventory.state is State.ENABLED and (inventory.hooks or not inventory.installed)
     return Plan(tuple(steps), inventory, waits="a pass to finish" if unfinished else "")
 
 
-def _step(observed: Observed, inventory: Inventory, entry: Entry, signed: Marks) -> Step | None:
+def _step(observed: Observed, inventory: Inventory, entry: Entry, owner_labels: OwnerLabels) -> Step | None:
     ref, checks, removing = entry.ref, inventory.health_checks, inventory.state is State.DISABLED
     live = observed.get(ref, full=health.needs_body(ref, checks))
     if live is None:
@@ -54,10 +56,10 @@ def _step(observed: Observed, inventory: Inventory, entry: Entry, signed: Marks)
             entry=entry,
             waits=f"{ref} to be created",
         )
-    found = standing(live, entry, signed)
-    if found is Standing.FOREIGN:
-        return Step(ref, Action.SKIP, Reason.FOREIGN, f"{holder(live, signed)}.")
-    if found is Standing.LABELLED:
+    found = ownership_of(live, entry, owner_labels)
+    if found is Ownership.FOREIGN:
+        return Step(ref, Action.SKIP, Reason.FOREIGN, f"{holder(live, owner_labels)}.")
+    if found is Ownership.LABELLED:
         return Step(ref, Action.SKIP, Reason.UNPROVEN, removal.UNPROVEN)
     if entry.kept:
         why = keep.WHY.get(entry.kept, "another addon may render it")
@@ -66,7 +68,9 @@ def _step(observed: Observed, inventory: Inventory, entry: Entry, signed: Marks)
         return Step(ref, Action.DELETE, entry=entry, waits=removal.delete(ref, live, entry).waits)
     state = health.of(ref, live, checks)
     edited = (
-        bool(entry.fingerprint) and not entry.shared and fields.fingerprint(live, signed.manager) != entry.fingerprint
+        bool(entry.fingerprint)
+        and not entry.shared
+        and fields.fingerprint(live, owner_labels.manager) != entry.fingerprint
     )
     scaled = entry.replicas is not None and dig(live, "spec", "replicas") not in (entry.replicas, None)
     if edited or (scaled and not others.autoscaled(ref, observed, ())):

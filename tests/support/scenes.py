@@ -7,14 +7,16 @@ import pytest
 
 from addonctl.model import documents, objects
 from addonctl.model.apis import Apis, Resource
-from addonctl.model.marks import Marks
 from addonctl.model.objects import Ref, digest, group_kind_of
 from addonctl.model.redaction import Redactor
 from addonctl.model.rendered import Rendered
 from addonctl.model.state import State
-from addonctl.planner import desired, disable, enable, fields
-from addonctl.planner.observed import Lessons, Listing, Observed, Read, Records, Renders, RendersOffline, Sibling
-from addonctl.planner.plan import Situation
+from addonctl.model.wellknown import OwnerLabels
+from addonctl.planner import disable, enable
+from addonctl.planner.diff import fields
+from addonctl.planner.objects import desired
+from addonctl.planner.observed import ApplyFeedback, Listing, Observed, Read, Records, Renders, RendersOffline, Sibling
+from addonctl.planner.plan import PlanInput
 from tests.support.shapes import Shapes, with_meta
 
 s = Shapes("ns")
@@ -42,7 +44,7 @@ def managed(obj, manager, owned=None, **entry):
 
 class Scene:
     def __init__(self, *live):
-        self.live, self.inventories, self.siblings, self.lessons = {}, {}, {}, Lessons()
+        self.live, self.inventories, self.siblings, self.feedback = {}, {}, {}, ApplyFeedback()
         self.stale, self.unserved, self.asked, self.offline = frozenset(), set(), [], []
         self.put(*live)
 
@@ -102,7 +104,7 @@ class Scene:
     def desired(self, *wanted, name="app", twin=None, lookups=False, revision=None, **spec):
         (addon,) = documents.coerce([s.addon(name=name, **spec)])
         rendered = Rendered(wanted, revision or digest(wanted), twin, lookups=lookups)
-        return addon, desired.prepare(addon, rendered, self.apis, Marks(name, "us")) if wanted else None
+        return addon, desired.prepare(addon, rendered, self.apis, OwnerLabels(name, "us")) if wanted else None
 
     def body(self, obj):
         return self.desired(obj)[1].objects[Ref.of(obj)].body
@@ -110,9 +112,9 @@ class Scene:
     def settle(self, addon, planner, state="enabled", regenerate=()):
         own = Sibling(State(state), tuple(addon.spec.depends_on))
         siblings = {name: each[0] for name, each in self.siblings.items()} | {addon.name: own}
-        observed = Observed(self.apis, siblings, self.lessons, now=100)
-        at = Situation(
-            addon, Marks(addon.name, "us"), observed, self.inventories.get(addon.name), frozenset(regenerate)
+        observed = Observed(self.apis, siblings, self.feedback, now=100)
+        at = PlanInput(
+            addon, OwnerLabels(addon.name, "us"), observed, self.inventories.get(addon.name), frozenset(regenerate)
         )
         while True:
             observed.unanswered.clear()

@@ -5,8 +5,8 @@ from dataclasses import replace
 import pytest
 
 from addonctl.model.redaction import Redactor
-from addonctl.planner import compare, paths
-from addonctl.planner.writes import with_token
+from addonctl.planner.apply.writes import with_token
+from addonctl.planner.diff import compare, paths
 from tests.support.scenes import MANAGER, Scene, managed, s, step_for
 from tests.support.shapes import with_meta
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from addonctl.planner import schemas
+from addonctl.planner.apply import schemas
 from tests.support.scenes import MARKS, Scene, s, step_for, verdict
 from tests.support.shapes import OPEN, fields, version, with_meta
 

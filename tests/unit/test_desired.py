@@ -6,7 +6,7 @@ import pytest
 
 from addonctl.model.errors import SourceError
 from addonctl.model.objects import Ref
-from addonctl.planner import others, paths
+from addonctl.planner.diff import others, paths
 from tests.support.scenes import MARKS, Scene, s
 from tests.support.shapes import hook, with_meta
 

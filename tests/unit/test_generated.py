@@ -6,7 +6,8 @@ import pytest
 
 from addonctl.model.inventory import Origin
 from addonctl.model.objects import Ref
-from addonctl.planner import generated, paths
+from addonctl.planner.diff import paths
+from addonctl.planner.objects import generated
 from tests.support.scenes import MARKS, Scene, body, edited, s, step_for, written
 from tests.support.shapes import hook, with_meta
 

@@ -5,15 +5,16 @@ from dataclasses import replace
 import pytest
 
 from addonctl.model.inventory import Entry, Inventory, Origin
-from addonctl.model.marks import Marks
 from addonctl.model.objects import Ref
-from addonctl.planner import adoption, record, takeover
-from addonctl.planner.ownership import Standing, holder, standing, ways_forward
+from addonctl.model.wellknown import OwnerLabels
+from addonctl.planner import record, takeover
+from addonctl.planner.owners import adoption
+from addonctl.planner.owners.ownership import Ownership, holder, ownership_of, ways_forward
 from addonctl.planner.plan import Stage
 from tests.support.scenes import MANAGER, MARKS, Scene, managed, s, step_for, tokened, verdict, written
 from tests.support.shapes import hook, version, with_meta
 
-US = Marks("app", "us")
+US = OwnerLabels("app", "us")
 MAP, REF = s.config_map(), Ref.of(s.config_map())
 HELM = {"meta.helm.sh/release-name": "old", "meta.helm.sh/release-namespace": "home"}
 ADDON_ONLY = {"addonctl.dev/addon": "app"}
@@ -24,49 +25,49 @@ TOKEN = {"addonctl.dev/token": "t"}
 @pytest.mark.parametrize(
     ("labels", "annotations", "entry", "expected"),
     [
-        (MARKS, {}, PROVEN, Standing.OURS),
-        (MARKS, {}, None, Standing.LABELLED),
-        (MARKS, {}, replace(PROVEN, uid="other"), Standing.LABELLED),
-        (MARKS, TOKEN, replace(PROVEN, uid="other", token="t"), Standing.LABELLED),
-        (MARKS, TOKEN, replace(PROVEN, uid="", token="t"), Standing.LABELLED),
-        (MARKS, TOKEN, replace(PROVEN, uid="", token="x"), Standing.LABELLED),
-        (MARKS, {"addonctl.dev/token": ""}, replace(PROVEN, uid=""), Standing.LABELLED),
-        (ADDON_ONLY, {}, PROVEN, Standing.LABELLED),
-        ({}, {}, PROVEN, Standing.FOREIGN),
-        ({"addonctl.dev/owner": "us"}, {}, PROVEN, Standing.FOREIGN),
-        (MARKS | {"addonctl.dev/addon": "other"}, {}, PROVEN, Standing.FOREIGN),
-        (MARKS | {"addonctl.dev/owner": "them"}, {}, PROVEN, Standing.FOREIGN),
-        (MARKS, HELM, None, Standing.LABELLED),
-        (MARKS, HELM, PROVEN, Standing.LABELLED),
-        (MARKS, HELM, replace(PROVEN, fingerprint="f"), Standing.FOREIGN),
-        (MARKS, HELM, replace(PROVEN, uid="other", fingerprint="f"), Standing.LABELLED),
+        (MARKS, {}, PROVEN, Ownership.OURS),
+        (MARKS, {}, None, Ownership.LABELLED),
+        (MARKS, {}, replace(PROVEN, uid="other"), Ownership.LABELLED),
+        (MARKS, TOKEN, replace(PROVEN, uid="other", token="t"), Ownership.LABELLED),
+        (MARKS, TOKEN, replace(PROVEN, uid="", token="t"), Ownership.LABELLED),
+        (MARKS, TOKEN, replace(PROVEN, uid="", token="x"), Ownership.LABELLED),
+        (MARKS, {"addonctl.dev/token": ""}, replace(PROVEN, uid=""), Ownership.LABELLED),
+        (ADDON_ONLY, {}, PROVEN, Ownership.LABELLED),
+        ({}, {}, PROVEN, Ownership.FOREIGN),
+        ({"addonctl.dev/owner": "us"}, {}, PROVEN, Ownership.FOREIGN),
+        (MARKS | {"addonctl.dev/addon": "other"}, {}, PROVEN, Ownership.FOREIGN),
+        (MARKS | {"addonctl.dev/owner": "them"}, {}, PROVEN, Ownership.FOREIGN),
+        (MARKS, HELM, None, Ownership.LABELLED),
+        (MARKS, HELM, PROVEN, Ownership.LABELLED),
+        (MARKS, HELM, replace(PROVEN, fingerprint="f"), Ownership.FOREIGN),
+        (MARKS, HELM, replace(PROVEN, uid="other", fingerprint="f"), Ownership.LABELLED),
     ],
 )
 def test_standing(labels, annotations, entry, expected):
-    assert standing(with_meta(MAP, uid="u", labels=labels, annotations=annotations), entry, US) is expected
+    assert ownership_of(with_meta(MAP, uid="u", labels=labels, annotations=annotations), entry, US) is expected
 
 
 def test_a_token_proves_only_where_our_own_write_set_it():
     entry, live = replace(PROVEN, uid="", token="t"), tokened(with_meta(MAP, labels=MARKS))
-    assert standing(live, entry, US) is Standing.OURS
+    assert ownership_of(live, entry, US) is Ownership.OURS
     patched = managed(with_meta(live, managedFields=[]), MANAGER, {"data": {}}, time="2020-01-01T00:00:00Z")
-    assert standing(patched, entry, US) is Standing.LABELLED
+    assert ownership_of(patched, entry, US) is Ownership.LABELLED
     blank = with_meta(live, annotations={"addonctl.dev/token": ""})
-    assert standing(blank, replace(entry, token=""), US) is Standing.LABELLED
+    assert ownership_of(blank, replace(entry, token=""), US) is Ownership.LABELLED
 
 
 @pytest.mark.parametrize(
     ("manager", "entry", "expected"),
     [
-        (MANAGER, {}, Standing.FOREIGN),
-        ("helm", {}, Standing.LABELLED),
-        (MANAGER, {"operation": "Update"}, Standing.LABELLED),
-        (MANAGER, {"subresource": "status"}, Standing.LABELLED),
+        (MANAGER, {}, Ownership.FOREIGN),
+        ("helm", {}, Ownership.LABELLED),
+        (MANAGER, {"operation": "Update"}, Ownership.LABELLED),
+        (MANAGER, {"subresource": "status"}, Ownership.LABELLED),
     ],
 )
 def test_helms_annotations_came_back_only_if_we_had_written(manager, entry, expected):
     assert (
-        standing(managed(with_meta(MAP, uid="u", labels=MARKS, annotations=HELM), manager, **entry), None, US)
+        ownership_of(managed(with_meta(MAP, uid="u", labels=MARKS, annotations=HELM), manager, **entry), None, US)
         is expected
     )
 
@@ -165,15 +166,15 @@ def test_the_claim_takes_helms_fields_and_only_the_sources_from_others():
         MANAGER,
         {"old": 1},
     )
-    patch = adoption.claim(live, with_meta(s.config_map(b="2"), labels={"team": "a"}), US)["metadata"]
+    patch = adoption.take(live, with_meta(s.config_map(b="2"), labels={"team": "a"}), US)["metadata"]
     assert (patch["labels"], patch["annotations"]) == (MARKS, dict.fromkeys(HELM))
     assert [(each["manager"], each["fieldsV1"]) for each in patch["managedFields"]] == [
         ("kubectl", {"f:data": {"f:c": {}}, "f:metadata": {"f:labels": {"f:tier": {}}}, "f:other": {}}),
         ("helm", {"f:data": {"f:b": {}}}),
         (MANAGER, {"f:metadata": {"f:labels": {f"f:{key}": {} for key in MARKS}}, "f:data": {"f:a": {}}, "f:old": {}}),
     ]
-    assert adoption.claimed(live, {"metadata": patch})["metadata"]["annotations"] == {"note": "x"}
-    assert "annotations" not in adoption.claim(MAP, MAP, US)["metadata"]
+    assert adoption.after_patch(live, {"metadata": patch})["metadata"]["annotations"] == {"note": "x"}
+    assert "annotations" not in adoption.take(MAP, MAP, US)["metadata"]
 
 
 @pytest.mark.parametrize(

@@ -2,15 +2,16 @@
 
 import pytest
 
-from addonctl.model.marks import Marks
-from addonctl.planner import adoption, fields, paths
-from addonctl.planner.paths import ABSENT, Named
+from addonctl.model.wellknown import OwnerLabels
+from addonctl.planner.diff import fields, paths
+from addonctl.planner.diff.paths import ABSENT, Named
+from addonctl.planner.owners import adoption
 from tests.support.scenes import MANAGER, MARKS, managed, s
 from tests.support.shapes import with_meta
 
 A, B = {"name": "a", "x": 1}, {"name": "b", "x": 2}
 TREE = {"list": [A, B], "mixed": ["text", B], "text": "text"}
-SIGNED = Marks("app", "us")
+SIGNED = OwnerLabels("app", "us")
 
 
 @pytest.mark.parametrize(
@@ -61,21 +62,21 @@ def test_adoption_takes_from_other_managers_what_the_source_sets_and_no_more():
         "list": {"theirs": 1},
     }
     wanted = with_meta(s.config_map(), labels={"ours": "x"}) | {"spec": {"template": {"ours": 1}}, "list": []}
-    left, _ = adoption.claim(managed(s.config_map(), "user", theirs), wanted, SIGNED)["metadata"]["managedFields"]
+    left, _ = adoption.take(managed(s.config_map(), "user", theirs), wanted, SIGNED)["metadata"]["managedFields"]
     assert left["fieldsV1"] == {"f:metadata": {"f:labels": {"f:theirs": {}}}, "f:spec": {"f:theirs": {}}}
 
 
 def test_the_planner_foresees_an_adopted_object_as_the_patch_leaves_it():
     live = with_meta(s.config_map(), uid="u", labels={"a": "b"}, annotations={"meta.helm.sh/release-name": "r"})
-    patch = adoption.claim(live, s.config_map(), SIGNED)
-    assert adoption.claimed(live, patch) == with_meta(
+    patch = adoption.take(live, s.config_map(), SIGNED)
+    assert adoption.after_patch(live, patch) == with_meta(
         live, labels=MARKS | {"a": "b"}, annotations={}, managedFields=patch["metadata"]["managedFields"]
     )
 
 
 def test_handing_back_leaves_other_managers_what_they_own():
     live = managed(managed(s.config_map(), "user"), MANAGER)
-    assert adoption.disclaim(live, SIGNED)["metadata"] == {
+    assert adoption.give_back(live, SIGNED)["metadata"] == {
         "labels": dict.fromkeys(MARKS),
         "managedFields": live["metadata"]["managedFields"][:1],
     }

@@ -2,6 +2,7 @@
 
 import pytest
 
+from addonctl.planner.observed import ApplyFeedback
 from addonctl.planner.plan import Stage
 from tests.support.scenes import Scene, both_ways, leave, managed, s, step_for, verdict, written
 from tests.support.shapes import version, with_meta
@@ -64,7 +65,7 @@ def test_a_service_goes_with_its_webhook_or_once_that_has_moved():
 def test_only_the_addons_own_dead_webhook_goes_early():
     both = s.webhook() | {"webhooks": s.webhook()["webhooks"] + s.webhook("alive")["webhooks"]}
     scene = Scene().have(both, s.webhook("alive"), with_meta(s.webhook("kept"), annotations=KEEP), MAP)
-    scene.lessons.dead_webhooks |= {f"hook.{s.group}", f"kept.{s.group}"}
+    scene.feedback = ApplyFeedback(dead_webhooks={f"hook.{s.group}", f"kept.{s.group}"})
     assert [step.ref.name for step in scene.disable().steps if step.stage is Stage.UNBLOCK] == ["ns-hook"]
 
 

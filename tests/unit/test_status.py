@@ -12,7 +12,7 @@ MAP, SERVER = s.config_map(), s.deployment(replicas=2)
 
 
 def asked(scene, question):
-    return scene.settle(scene.desired()[0], lambda at: question(at.observed, at.inventory, at.marks))
+    return scene.settle(scene.desired()[0], lambda at: question(at.observed, at.inventory, at.owner_labels))
 
 
 def scale(scene):

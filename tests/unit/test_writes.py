@@ -4,8 +4,9 @@ import pytest
 
 from addonctl.model.objects import Ref
 from addonctl.model.results import Reason
+from addonctl.planner.apply.writes import with_token
+from addonctl.planner.observed import ApplyFeedback
 from addonctl.planner.plan import listed, stage_of
-from addonctl.planner.writes import with_token
 from tests.support.scenes import MARKS, Scene, body, edited, managed, s, step_for, verdict, written
 from tests.support.shapes import owned_by, with_meta
 
@@ -138,7 +139,7 @@ def test_a_job_that_is_gone(ttl, image, entry, expected):
 )
 def test_recreate(rule, refused, spoil, expected):
     scene = Scene().have(SERVER)
-    scene.lessons.immutable |= {scene.get(SERVER)["metadata"]["uid"] if refused else "another"}
+    scene.feedback = ApplyFeedback(immutable={scene.get(SERVER)["metadata"]["uid"] if refused else "another"})
     assert not written(scene.enable(SERVER, recreate=[{"kind": rule}]))
     spoil and spoil(scene)
     plan = scene.enable(s.deployment(app="renamed"), recreate=[{"kind": rule}])

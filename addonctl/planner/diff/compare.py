@@ -7,12 +7,13 @@ from contextlib import suppress
 from decimal import Decimal, DecimalException
 from typing import Any
 
-from addonctl.model import marks
+from addonctl.model import wellknown
 from addonctl.model.objects import SECRET, Obj
 from addonctl.model.redaction import HIDDEN, Redactor
 from addonctl.model.results import FieldChange
-from addonctl.planner import adoption, fields, paths
-from addonctl.planner.paths import ABSENT, Path
+from addonctl.planner.diff import fields, paths
+from addonctl.planner.diff.paths import ABSENT, Path
+from addonctl.planner.owners import adoption
 from addonctl.planner.plan import Step
 
 Difference = tuple[Path, Any, Any]
@@ -25,7 +26,7 @@ _UNITS: dict[str | None, Any] = {None: 1, "m": Decimal("0.001"), "k": 1000} | {
 }
 _AMOUNTS = {"requests", "limits", "hard", "capacity", "sizeLimit", "averageValue"}
 _EMPTY: tuple[Any, ...] = ("", False, 0, [], {})
-_UNSHOWN = {("apiVersion",), ("kind",), ("metadata", "annotations", marks.TOKEN_ANNOTATION)}
+_UNSHOWN = {("apiVersion",), ("kind",), ("metadata", "annotations", wellknown.TOKEN_ANNOTATION)}
 
 
 def differences(live: Obj, body: Obj, manager: str) -> Iterator[Difference]:
@@ -87,7 +88,7 @@ def diff(step: Step, manager: str, redactor: Redactor, *, was_sensitive: bool) -
     """Promise 12: by field, without a Secret's contents or anything that came from one."""
     if step.live is None or step.body is None:
         return ()
-    live = adoption.claimed(step.live, step.patch) if step.patch else step.live
+    live = adoption.after_patch(step.live, step.patch) if step.patch else step.live
     if step.patch:
         # The labels are part of the change.
         live["metadata"] |= {"labels": step.live["metadata"].get("labels", {})}

@@ -6,13 +6,15 @@ Progress is in the inventory, so a pass never has to stay for a Job, and can be 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
-from addonctl.model.objects import JOB, POD, Obj, annotations, dig, terminating, uid
+from addonctl.model.objects import JOB, POD, Obj, Ref, annotations, dig, terminating, uid
 from addonctl.model.results import Action, Reason
-from addonctl.planner import cascade, health, keep, paths, removal
-from addonctl.planner.desired import Desired, Wanted
-from addonctl.planner.ownership import Standing, holder, standing, ways_forward
-from addonctl.planner.plan import Situation, Stage, Step, blocker
-from addonctl.planner.writes import Writer
+from addonctl.planner import health
+from addonctl.planner.apply.writes import Writer
+from addonctl.planner.delete import cascade, keep, removal
+from addonctl.planner.diff import paths
+from addonctl.planner.objects.desired import Desired, Wanted
+from addonctl.planner.owners.ownership import Ownership, holder, ownership_of, ways_forward
+from addonctl.planner.plan import PlanInput, Stage, Step, blocker
 
 _STARTED, _DONE, _FAILED = "started", "done", "failed"
 _TTL = ("spec", "ttlSecondsAfterFinished")
@@ -21,21 +23,21 @@ _FIRST = ("ServiceAccount", "Secret", "ConfigMap", "ClusterRole", "ClusterRoleBi
 
 
 @dataclass(slots=True)
-class Hooks:
+class HookPlan:
     steps: list[Step] = field(default_factory=list)
     progress: dict[str, str] = field(default_factory=dict)
 
 
-def plan(writer: Writer) -> Hooks:
-    at, desired = writer.at, writer.desired
-    hooks = Hooks()
-    if at.inventory and at.inventory.installed and at.inventory.revision == desired.revision:
+def plan(writer: Writer) -> HookPlan:
+    inputs, desired = writer.inputs, writer.desired
+    hooks = HookPlan()
+    if inputs.inventory and inputs.inventory.installed and inputs.inventory.revision == desired.revision:
         return hooks
-    earlier = at.inventory.hooks if at.inventory else {}
+    earlier = inputs.inventory.hooks if inputs.inventory else {}
     hooks.progress = {key: state for key, state in earlier.items() if key.startswith(desired.revision)}
     for when, stage in (("pre", Stage.PRE_HOOKS), ("post", Stage.POST_HOOKS)):
-        event = f"{when}-{'upgrade' if at.installed else 'install'}"
-        if event in at.addon.spec.hooks and hooks.progress.get(f"{desired.revision} {event}") != _DONE:
+        event = f"{when}-{'upgrade' if inputs.installed else 'install'}"
+        if event in inputs.addon.spec.hooks and hooks.progress.get(f"{desired.revision} {event}") != _DONE:
             steps = list(_event(writer, event, hooks.progress, due=bool(hooks.steps)))
             hooks.steps += [replace(step, stage=stage) for step in steps]
     return hooks
@@ -63,14 +65,18 @@ def _policies(hook: Wanted) -> set[str]:
 
 def _event(writer: Writer, event: str, progress: dict[str, str], *, due: bool) -> Iterator[Step]:
     """The one step that is due, and for the hooks after it, steps that only announce them."""
-    at, prefix = writer.at, f"{writer.desired.revision} {event}"
+    inputs, prefix = writer.inputs, f"{writer.desired.revision} {event}"
     hooks = sorted((each for each in writer.desired.hooks.values() if event in each.hook_events), key=_order)
     for hook in hooks:
-        key, live = f"{prefix} {hook.ref}", at.observed.get(hook.ref, full=True)
+        key, live = f"{prefix} {hook.ref}", inputs.observed.get(hook.ref, full=True)
         if progress.get(key) == _DONE:
             continue
-        if live and standing(live, at.entries.get(hook.ref), at.marks) is Standing.FOREIGN:
-            yield blocker(hook.ref, Reason.FOREIGN, f"{holder(live, at.marks)}. {ways_forward(live, at.marks)}")
+        if live and ownership_of(live, inputs.entries.get(hook.ref), inputs.owner_labels) is Ownership.FOREIGN:
+            yield blocker(
+                hook.ref,
+                Reason.FOREIGN,
+                f"{holder(live, inputs.owner_labels)}. {ways_forward(live, inputs.owner_labels)}",
+            )
         elif due:
             yield Step(hook.ref, Action.CREATE, Reason.HOOK, f"runs for {event}.", waits=f"the {event} hooks")
         elif step := _advance(writer, hook, live, key, progress):
@@ -78,35 +84,41 @@ def _event(writer: Writer, event: str, progress: dict[str, str], *, due: bool) -
             yield replace(step, reason=step.reason or Reason.HOOK, message=step.message or f"runs for {event}.")
     if due:
         return
-    finished = [step for hook in hooks if "hook-succeeded" in _policies(hook) for step in _deletion(at, hook)]
+    finished = [step for hook in hooks if "hook-succeeded" in _policies(hook) for step in _deletion(inputs, hook)]
     yield from (replace(step, reason=step.reason or Reason.HOOK) for step in finished)
     if not finished:
         progress[prefix] = _DONE
 
 
-def _deletion(at: Situation, hook: Wanted) -> list[Step]:
+def _deletion(inputs: PlanInput, hook: Wanted) -> list[Step]:
     """Its delete, unless it is absent or a promise protects it."""
-    live, entry = at.observed.get(hook.ref, full=True), at.entries.get(hook.ref)
-    if not (live and entry) or standing(live, entry, at.marks) is not Standing.OURS or keep.reason(at, entry, live):
+    live, entry = inputs.observed.get(hook.ref, full=True), inputs.entries.get(hook.ref)
+    if (
+        not (live and entry)
+        or ownership_of(live, entry, inputs.owner_labels) is not Ownership.OURS
+        or keep.reason(inputs, entry, live)
+    ):
         return []
-    return cascade.guard(at, [removal.delete(hook.ref, live, replace(entry, uid=uid(live)))], {}).steps
+    return cascade.guard(inputs, [removal.delete(hook.ref, live, replace(entry, uid=uid(live)))], {}).steps
 
 
 def _advance(writer: Writer, hook: Wanted, live: Obj | None, key: str, progress: dict[str, str]) -> Step | None:
     """The next step for one hook, or None once it is done."""
-    at, ref = writer.at, hook.ref
+    inputs, ref = writer.inputs, hook.ref
     runs, waits = ref.group_kind in (JOB, POD), f"the hook {ref}"
     if live is None:
         progress[key] = _STARTED
         step = writer.create(hook)
         # A TTL could remove the Job before anyone has seen how it ended. It is deleted on success instead.
         return replace(step, body=paths.put(step.body, _TTL, paths.ABSENT), waits=waits)
-    entry = at.entries.get(ref)
-    if entry is None or standing(live, entry, at.marks) is Standing.LABELLED:
+    entry = inputs.entries.get(ref)
+    if entry is None or ownership_of(live, entry, inputs.owner_labels) is Ownership.LABELLED:
         step = writer.adopt(hook, live, None)
         return replace(step, body=None, waits=waits)
     if key not in progress or terminating(live):
-        if (runs or "before-hook-creation" in _policies(hook) or terminating(live)) and (gone := _deletion(at, hook)):
+        if (runs or "before-hook-creation" in _policies(hook) or terminating(live)) and (
+            gone := _deletion(inputs, hook)
+        ):
             return gone[0]
         if runs:
             message = "is a hook that must run again, but a keep annotation forbids replacing it. Delete it."
@@ -125,7 +137,7 @@ def _advance(writer: Writer, hook: Wanted, live: Obj | None, key: str, progress:
         return Step(ref, Action.UNCHANGED, live=live, entry=entry, waits=f"{waits} to finish", health=outcome.status)
     progress[key] = _FAILED
     message = f"is a hook that {outcome.why}."
-    if "hook-failed" in _policies(hook) and (gone := _deletion(at, hook)):
+    if "hook-failed" in _policies(hook) and (gone := _deletion(inputs, hook)):
         return replace(gone[0], message=f"{message} The next pass runs it again.", failed=True)
     advice = f'See "kubectl logs -n {ref.namespace} {ref.kind.lower()}/{ref.name}", then delete it to run it again.'
     return Step(ref, Action.UNCHANGED, message=f"{message} {advice}", entry=entry, failed=True, health=outcome.status)
@@ -134,3 +146,9 @@ def _advance(writer: Writer, hook: Wanted, live: Obj | None, key: str, progress:
 def _pod(live: Obj) -> health.Health:
     ends = {"Succeeded": health.Health(), "Failed": health.Health(health.FAILED, "failed")}
     return ends.get(dig(live, "status", "phase"), health.Health(health.PROGRESSING))
+
+
+def spent(inputs: PlanInput, hook: Ref) -> bool:
+    """A hook's entry goes with its object, as any other does."""
+    entry, live = inputs.entries[hook], inputs.observed.get(hook)
+    return bool(entry.uid) if live is None else ownership_of(live, entry, inputs.owner_labels) is Ownership.FOREIGN

@@ -7,9 +7,10 @@ from dataclasses import replace
 from addonctl.model.apis import Resource
 from addonctl.model.objects import CRD, SERVICE, WEBHOOKS, Obj, Ref, dig, terminating
 from addonctl.model.results import Action, Reason
-from addonctl.planner import fields, schemas
-from addonctl.planner.keep import lineage
-from addonctl.planner.plan import EXTENSIONS, Situation, Stage, Step, blocker, listed
+from addonctl.planner.apply import schemas
+from addonctl.planner.delete.keep import lineage
+from addonctl.planner.diff import fields
+from addonctl.planner.plan import EXTENSIONS, PlanInput, Stage, Step, blocker, listed
 
 _ADDRESS = re.compile(r"https://(?P<name>[-\w]+)\.(?P<namespace>[-\w]+)\.svc(?![-\w])")
 
@@ -34,18 +35,18 @@ def _may_convert(crd: Obj) -> bool:
     return not managers or any(dig(each, "fieldsV1", "f:spec", "f:conversion", "f:webhook") for each in managers)
 
 
-def guard(at: Situation, deletes: list[Step], rewritten: Mapping[Ref, Obj]) -> Iterator[Step]:
+def guard(inputs: PlanInput, deletes: list[Step], rewritten: Mapping[Ref, Obj]) -> Iterator[Step]:
     """The deletes that `alsoRemove` adds, and what blocks. `rewritten` is what this plan applies first."""
     doomed = {step.ref for step in deletes}
     services = {ref for ref in doomed if ref.group_kind == SERVICE}
     if not services:
         return
     for group_kind in EXTENSIONS:
-        for ref, live in at.observed.list(group_kind, full=True).items():
+        for ref, live in inputs.observed.list(group_kind, full=True).items():
             needed = called_by(rewritten.get(ref, live)) & services
             if not needed or ref in doomed:
                 continue
-            if ref not in at.entries and any(each.matches(ref, live) for each in at.addon.spec.also_remove):
+            if ref not in inputs.entries and any(each.matches(ref, live) for each in inputs.addon.spec.also_remove):
                 yield Step(
                     ref,
                     Action.DELETE,
@@ -62,11 +63,11 @@ def guard(at: Situation, deletes: list[Step], rewritten: Mapping[Ref, Obj]) -> I
                 )
                 yield blocker(ref, Reason.NEEDS_SERVICE, message)
     # An operator may have made CRDs at run time.
-    rendered = (Ref(*CRD, "", name) for name in (at.inventory.crds if at.inventory else ()))
-    for ref in sorted({*rendered, *at.observed.list(CRD, reduce=_may_convert)}):
-        live = None if ref in doomed else at.observed.get(ref, full=True)
+    rendered = (Ref(*CRD, "", name) for name in (inputs.inventory.crds if inputs.inventory else ()))
+    for ref in sorted({*rendered, *inputs.observed.list(CRD, reduce=_may_convert)}):
+        live = None if ref in doomed else inputs.observed.get(ref, full=True)
         webhook = dig(rewritten.get(ref, live), "spec", "conversion", "webhook", "clientConfig")
-        if live and (needed := _service(webhook) & services) and _needs_converting(at, live):
+        if live and (needed := _service(webhook) & services) and _needs_converting(inputs, live):
             message = (
                 f"would stay, and reading its stored resources needs conversion by {listed(needed)}. "
                 "Migrate them to the newest version and trim status.storedVersions, or delete them."
@@ -74,8 +75,8 @@ def guard(at: Situation, deletes: list[Step], rewritten: Mapping[Ref, Obj]) -> I
             yield blocker(ref, Reason.NEEDS_SERVICE, message)
 
 
-def _needs_converting(at: Situation, crd: Obj) -> bool:
-    resource = at.observed.apis.resources.get(Resource.of_crd(crd).group_kind)
+def _needs_converting(inputs: PlanInput, crd: Obj) -> bool:
+    resource = inputs.observed.apis.resources.get(Resource.of_crd(crd).group_kind)
     if resource is None:
         return False
     # The garbage collector and kubectl read the preferred version.
@@ -84,13 +85,15 @@ def _needs_converting(at: Situation, crd: Obj) -> bool:
         schemas.storage_version(crd),
         resource.versions[0],
     }
-    return len(versions) > 1 and bool(at.observed.list(resource.group_kind, reduce=lineage))
+    return len(versions) > 1 and bool(inputs.observed.list(resource.group_kind, reduce=lineage))
 
 
-def hurried(at: Situation, step: Step) -> Step:
+def hurried(inputs: PlanInput, step: Step) -> Step:
     """The addon's own webhook goes first once it has refused a write by being dead."""
-    if not (at.observed.lessons.dead_webhooks and step.action is Action.DELETE and step.ref.group_kind in WEBHOOKS):
+    if not (
+        inputs.observed.feedback.dead_webhooks and step.action is Action.DELETE and step.ref.group_kind in WEBHOOKS
+    ):
         return step
-    hooks = dig(at.observed.get(step.ref, full=True), "webhooks") or ()
-    dead = any(hook["name"] in at.observed.lessons.dead_webhooks for hook in hooks)
+    hooks = dig(inputs.observed.get(step.ref, full=True), "webhooks") or ()
+    dead = any(hook["name"] in inputs.observed.feedback.dead_webhooks for hook in hooks)
     return replace(step, stage=Stage.UNBLOCK) if dead else step

@@ -17,9 +17,9 @@ from addonctl.model.objects import (
     annotations,
     dig,
 )
-from addonctl.planner import fields, paths
+from addonctl.planner.diff import fields, paths
+from addonctl.planner.diff.paths import Path
 from addonctl.planner.observed import Observed
-from addonctl.planner.paths import Path
 
 REPLICAS: Path = ("spec", "replicas")
 _TLS_KEYS = ("tls.crt", "tls.key", "ca.crt")

@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 
 from addonctl.model.inventory import Entry, Origin
 from addonctl.model.objects import CONFIG_MAP, SECRET, Obj, Ref, dig, version_of
-from addonctl.planner import generated, paths
-from addonctl.planner.desired import Desired, Wanted
-from addonctl.planner.paths import ABSENT, Path
-from addonctl.planner.plan import Situation, listed
+from addonctl.planner.diff import paths
+from addonctl.planner.diff.paths import ABSENT, Path
+from addonctl.planner.objects import generated
+from addonctl.planner.objects.desired import Desired, Wanted
+from addonctl.planner.plan import PlanInput, listed
 
 _POD_ANNOTATIONS = (
     ("spec", "template", "metadata", "annotations"),
@@ -26,25 +27,27 @@ class Frozen:
     fields: dict[Ref, tuple[Path, ...]] = field(default_factory=dict)
     checksums: dict[Ref, tuple[str, ...]] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
+    # Those of them that hold until the input changes or the objects are renewed.
+    lasting_warnings: tuple[str, ...] = ()
 
 
 def names_of(ref: Ref) -> set[str]:
     return {str(ref).lower(), f"{ref.kind}/{ref.name}".lower()}
 
 
-def freeze(at: Situation, desired: Desired) -> Frozen:
+def freeze(inputs: PlanInput, desired: Desired) -> Frozen:
     frozen, revision = Frozen(), desired.input_revision
     objects = (*desired.objects.values(), *desired.hooks.values())
-    affected = [(each, places) for each in objects if (places := _places(at, desired, each))]
-    renewing = {each.ref for each, _ in affected if names_of(each.ref) & at.regenerate}
+    affected = [(each, places) for each in objects if (places := _places(inputs, desired, each))]
+    renewing = {each.ref for each, _ in affected if names_of(each.ref) & inputs.regenerate}
     held = dict[tuple[Ref, Path], object]()
     for each, places in affected:
-        live = at.observed.get(each.ref, full=True, version=version_of(each.body))
-        entry = at.entries.get(each.ref)
+        live = inputs.observed.get(each.ref, full=True, version=version_of(each.body))
+        entry = inputs.entries.get(each.ref)
         # Rewriting the checksums restarts the pods, so that they read what has changed.
         restart = bool(renewing) or (entry is not None and entry.revision not in ("", revision))
         if live and _being_adopted(entry) and any(map(generated.is_checksum, places)):
-            restart = restart or _configuration_changes(at, objects)
+            restart = restart or _configuration_changes(inputs, objects)
         for path in places if live and each.ref not in renewing else ():
             value = generated.live_value(live or {}, each.body, each.twin, path)
             if value not in (ABSENT, "") and not (restart and generated.is_checksum(path)):
@@ -81,7 +84,8 @@ def freeze(at: Situation, desired: Desired) -> Frozen:
         frozen.warnings.append(
             f"a change is not applied, since it is mixed with a generated value: {listed(stale)}. {advice}"
         )
-    elif any(at.entries[ref].revision not in ("", revision) for ref in keeping & at.entries.keys()):
+        frozen.lasting_warnings = tuple(frozen.warnings)
+    elif any(inputs.entries[ref].revision not in ("", revision) for ref in keeping & inputs.entries.keys()):
         frozen.warnings.append(
             f"the input changed, and generated fields of {listed(keeping)} keep their values. {advice}"
         )
@@ -96,9 +100,9 @@ def _being_adopted(entry: Entry | None) -> bool:
     return entry is None or (entry.origin is Origin.ADOPTED and not entry.revision and not entry.fingerprint)
 
 
-def _places(at: Situation, desired: Desired, wanted: Wanted) -> tuple[Path, ...]:
+def _places(inputs: PlanInput, desired: Desired, wanted: Wanted) -> tuple[Path, ...]:
     """With `lookup`, a checksum is random in the first render only, be that ours or Helm's. It must stay."""
-    entry = at.entries.get(wanted.ref)
+    entry = inputs.entries.get(wanted.ref)
     remembered = entry.checksums if entry and entry.revision == desired.input_revision else ()
     inherited = desired.lookups and _being_adopted(entry)
     sticky = (
@@ -111,10 +115,10 @@ def _places(at: Situation, desired: Desired, wanted: Wanted) -> tuple[Path, ...]
     return tuple(dict.fromkeys((*wanted.generated, *sticky)))
 
 
-def _configuration_changes(at: Situation, objects: Iterable[Wanted]) -> bool:
+def _configuration_changes(inputs: PlanInput, objects: Iterable[Wanted]) -> bool:
     """On adoption there is no earlier input to compare with, so the ConfigMaps and Secrets must tell."""
     for each in (each for each in objects if each.ref.group_kind in (CONFIG_MAP, SECRET) and not each.hook_events):
-        live = at.observed.get(each.ref, full=True, version=version_of(each.body))
+        live = inputs.observed.get(each.ref, full=True, version=version_of(each.body))
         for key, value in (each.body.get("data") or {}).items():
             if ("data", key) not in (*each.generated, *each.left) and dig(live, "data", key) != value:
                 return True

@@ -3,9 +3,9 @@
 import json
 from typing import Any
 
-from addonctl.model.objects import Obj, dig, digest
-from addonctl.planner import paths
-from addonctl.planner.paths import Path
+from addonctl.model.objects import SECRET, Obj, Ref, dig, digest
+from addonctl.planner.diff import paths
+from addonctl.planner.diff.paths import Path
 
 
 def entries(live: Obj) -> list[Obj]:
@@ -57,3 +57,8 @@ def owns(entry: Obj, live: Obj, path: Path) -> bool:
 
 def others_own(live: Obj, path: Path, manager: str) -> bool:
     return any(not is_ours(entry, manager) and owns(entry, live, path) for entry in entries(live))
+
+
+def has_string_data(ref: Ref, live: Obj) -> bool:
+    """Another manager's stringData changes a Secret without taking our fields, so the fingerprint does not show it."""
+    return ref.group_kind == SECRET and any("f:stringData" in entry["fieldsV1"] for entry in entries(live))

@@ -3,18 +3,18 @@
 from datetime import datetime, timedelta
 from enum import Enum, auto
 
-from addonctl.model import marks
+from addonctl.model import wellknown
 from addonctl.model.inventory import Entry
-from addonctl.model.marks import Marks
 from addonctl.model.objects import CRD, NAMESPACE, SERVICE_ACCOUNT, Obj, Ref, annotations, dig, labels, uid
-from addonctl.planner import fields
+from addonctl.model.wellknown import OwnerLabels
+from addonctl.planner.diff import fields
 
 _NOT_OWNERS = {"kube-controller-manager", "kube-apiserver", "before-first-apply"}
 # A create is stamped in managedFields before admission and in creationTimestamp after it. No request takes longer.
 _LONGEST_REQUEST = timedelta(seconds=60)
 
 
-class Standing(Enum):
+class Ownership(Enum):
     # An entry, its UID and both labels: the three proofs that a delete needs.
     OURS = auto()
     # It carries the addon's label, and nothing more is known.
@@ -22,38 +22,41 @@ class Standing(Enum):
     FOREIGN = auto()
 
 
-def proves(entry: Entry | None, live: Obj, signed: Marks) -> bool:
+def proves(entry: Entry | None, live: Obj, owner_labels: OwnerLabels) -> bool:
     """Whether the entry was written for this very object. Before its UID is known, the token tells."""
     if entry is None:
         return False
     if entry.uid:
         return entry.uid == uid(live)
-    return carries_token(entry, live) and not _is_copy(live, signed)
+    return carries_token(entry, live) and not _is_copy(live, owner_labels)
 
 
 def carries_token(entry: Entry, live: Obj) -> bool:
-    return bool(entry.token) and annotations(live).get(marks.TOKEN_ANNOTATION) == entry.token
+    return bool(entry.token) and annotations(live).get(wellknown.TOKEN_ANNOTATION) == entry.token
 
 
-def _is_copy(live: Obj, signed: Marks) -> bool:
+def _is_copy(live: Obj, owner_labels: OwnerLabels) -> bool:
     """A copy has the token too. But another manager wrote it, or a restore brought back our older write with it."""
-    ours = fields.ours(live, signed.manager)
-    if not ours.get("time") or not fields.owns(ours, live, ("metadata", "annotations", marks.TOKEN_ANNOTATION)):
+    ours = fields.ours(live, owner_labels.manager)
+    if not ours.get("time") or not fields.owns(ours, live, ("metadata", "annotations", wellknown.TOKEN_ANNOTATION)):
         return True
     created = datetime.fromisoformat(live["metadata"]["creationTimestamp"])
     return created - datetime.fromisoformat(ours["time"]) > _LONGEST_REQUEST
 
 
-def standing(live: Obj, entry: Entry | None, signed: Marks) -> Standing:
+def ownership_of(live: Obj, entry: Entry | None, owner_labels: OwnerLabels) -> Ownership:
     found = labels(live)
-    if found.get(marks.ADDON_LABEL) != signed.addon or found.get(marks.OWNER_LABEL, signed.owner) != signed.owner:
-        return Standing.FOREIGN
-    proven = proves(entry, live, signed)
-    if any(key.startswith(marks.HELM_PREFIX) for key in annotations(live)):
+    if (
+        found.get(wellknown.ADDON_LABEL) != owner_labels.addon
+        or found.get(wellknown.OWNER_LABEL, owner_labels.owner) != owner_labels.owner
+    ):
+        return Ownership.FOREIGN
+    proven = proves(entry, live, owner_labels)
+    if any(key.startswith(wellknown.HELM_PREFIX) for key in annotations(live)):
         # Adoption removes these. If we have written the object, they came back: Helm has taken it again.
-        written = fields.ours(live, signed.manager) or (proven and entry and entry.fingerprint)
-        return Standing.FOREIGN if written else Standing.LABELLED
-    return Standing.OURS if proven and marks.OWNER_LABEL in found else Standing.LABELLED
+        written = fields.ours(live, owner_labels.manager) or (proven and entry and entry.fingerprint)
+        return Ownership.FOREIGN if written else Ownership.LABELLED
+    return Ownership.OURS if proven and wellknown.OWNER_LABEL in found else Ownership.LABELLED
 
 
 def shareable(ref: Ref) -> bool:
@@ -61,14 +64,14 @@ def shareable(ref: Ref) -> bool:
     return ref.group_kind in (NAMESPACE, CRD) or (ref.group_kind == SERVICE_ACCOUNT and ref.name == "default")
 
 
-def holder(live: Obj, signed: Marks) -> str:
+def holder(live: Obj, owner_labels: OwnerLabels) -> str:
     """Who manages a foreign object, as the end of a sentence about it."""
     found, notes = labels(live), annotations(live)
-    if release := notes.get(marks.HELM_RELEASE):
+    if release := notes.get(wellknown.HELM_RELEASE):
         return f'belongs to Helm release "{release}"'
-    if (owner := found.get(marks.OWNER_LABEL, signed.owner)) != signed.owner:
+    if (owner := found.get(wellknown.OWNER_LABEL, owner_labels.owner)) != owner_labels.owner:
         return f'belongs to the addonctl installation "{owner}"'
-    if (addon := found.get(marks.ADDON_LABEL, signed.addon)) != signed.addon:
+    if (addon := found.get(wellknown.ADDON_LABEL, owner_labels.addon)) != owner_labels.addon:
         return f'belongs to the addon "{addon}"'
     if tracked := notes.get("argocd.argoproj.io/tracking-id") or found.get("argocd.argoproj.io/instance"):
         return f'belongs to the Argo CD application "{tracked.partition(":")[0]}"'
@@ -77,21 +80,21 @@ def holder(live: Obj, signed: Marks) -> str:
     for owner in dig(live, "metadata", "ownerReferences") or ():
         return f"belongs to {dig(owner, 'kind')}/{dig(owner, 'name')}"
     writers = {str(each.get("manager")) for each in fields.entries(live) if not each.get("subresource")}
-    if named := sorted(writers - _NOT_OWNERS - {signed.manager}):
+    if named := sorted(writers - _NOT_OWNERS - {owner_labels.manager}):
         return f"is managed by {', '.join(named)}"
     return "does not carry the addon's label"
 
 
-def ways_forward(live: Obj, signed: Marks) -> str:
-    if release := annotations(live).get(marks.HELM_RELEASE):
-        command = f"addonctl adopt -f FILE {signed.addon} --from-helm {release}"
-    elif claimed_elsewhere(live, signed):
+def ways_forward(live: Obj, owner_labels: OwnerLabels) -> str:
+    if release := annotations(live).get(wellknown.HELM_RELEASE):
+        command = f"addonctl adopt -f FILE {owner_labels.addon} --from-helm {release}"
+    elif labelled_by_another(live, owner_labels):
         return "Remove it from one of the two, or set this addon to unmanaged."
     else:
-        command = f"addonctl adopt -f FILE {signed.addon}"
+        command = f"addonctl adopt -f FILE {owner_labels.addon}"
     return f'Take it over with "{command}", or set the addon to unmanaged.'
 
 
-def claimed_elsewhere(live: Obj, signed: Marks) -> bool:
-    """Whether another addon or installation has signed it."""
-    return any(labels(live).get(key, value) != value for key, value in signed.labels.items())
+def labelled_by_another(live: Obj, owner_labels: OwnerLabels) -> bool:
+    """Whether another addon or installation has labelled it."""
+    return any(labels(live).get(key, value) != value for key, value in owner_labels.labels.items())

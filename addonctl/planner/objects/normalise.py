@@ -3,7 +3,7 @@
 import base64
 from typing import Any
 
-from addonctl.model import marks
+from addonctl.model import wellknown
 from addonctl.model.apis import Apis
 from addonctl.model.errors import SourceError
 from addonctl.model.objects import CONFIG_MAP, CRD, SECRET, Obj, Ref, dig, group_kind_of
@@ -11,15 +11,15 @@ from addonctl.model.schema import SERVER_METADATA
 
 _DROPPED = (SERVER_METADATA | {"namespace"}) - {"finalizers"}
 _ADDED_BY_TOOLS = (
-    marks.TOKEN_ANNOTATION,
-    marks.HELM_PREFIX,
+    wellknown.TOKEN_ANNOTATION,
+    wellknown.HELM_PREFIX,
     "kubectl.kubernetes.io/last-applied-configuration",
     "deployment.kubernetes.io/revision",
 )
 _TEXT_MAPS = ("labels", "annotations")
 
 
-def normalise(obj: Obj, namespace: str, apis: Apis, signed: marks.Marks) -> Obj:
+def normalise(obj: Obj, namespace: str, apis: Apis, owner_labels: wellknown.OwnerLabels) -> Obj:
     """Without what the server or another tool added, in its namespace, and with our labels."""
     group_kind = group_kind_of(obj)
     given = obj["metadata"]
@@ -29,7 +29,7 @@ def normalise(obj: Obj, namespace: str, apis: Apis, signed: marks.Marks) -> Obj:
     resource = apis.resources.get(group_kind)
     if resource is None or resource.namespaced:
         meta["namespace"] = given.get("namespace") or namespace
-    meta["labels"] = meta.get("labels", {}) | signed.labels
+    meta["labels"] = meta.get("labels", {}) | owner_labels.labels
     if kept := {k: v for k, v in meta.pop("annotations", {}).items() if not k.startswith(_ADDED_BY_TOOLS)}:
         meta["annotations"] = kept
 

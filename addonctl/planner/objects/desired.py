@@ -3,17 +3,18 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
-from addonctl.model import marks
+from addonctl.model import wellknown
 from addonctl.model.addon import Addon
 from addonctl.model.apis import Apis, Resource
 from addonctl.model.errors import SourceError
 from addonctl.model.objects import CRD, NAMESPACE, SECRET, Obj, Ref, annotations, digest, group_kind_of
 from addonctl.model.redaction import secrets_of, strings_in
 from addonctl.model.rendered import Rendered
-from addonctl.planner import generated, others, paths
-from addonctl.planner.normalise import normalise
+from addonctl.planner.diff import others, paths
+from addonctl.planner.diff.paths import Path
+from addonctl.planner.objects import generated
+from addonctl.planner.objects.normalise import normalise
 from addonctl.planner.observed import Supply
-from addonctl.planner.paths import Path
 
 HOOK = "helm.sh/hook"
 _RUNNABLE = {"pre-install", "post-install", "pre-upgrade", "post-upgrade", "crd-install"}
@@ -74,11 +75,11 @@ def content_digest(body: Obj, left: Iterable[Path]) -> str:
     return digest(body)
 
 
-def prepare(addon: Addon, rendered: Rendered, apis: Apis, signed: marks.Marks) -> Desired:
+def prepare(addon: Addon, rendered: Rendered, apis: Apis, owner_labels: wellknown.OwnerLabels) -> Desired:
     spec = addon.spec
     apis = apis.with_crds(obj for obj in rendered.objects if group_kind_of(obj) == CRD)
-    bodies, skipped_hooks = _bodies(addon, rendered.objects, apis, signed)
-    twins = _bodies(addon, rendered.twin, apis, signed)[0] if rendered.twin else bodies
+    bodies, skipped_hooks = _bodies(addon, rendered.objects, apis, owner_labels)
+    twins = _bodies(addon, rendered.twin, apis, owner_labels)[0] if rendered.twin else bodies
     for ref in bodies.keys() - twins.keys():
         raise SourceError(
             f"a {ref.kind} gets another name on each render, so it can never be found again. "
@@ -88,7 +89,7 @@ def prepare(addon: Addon, rendered: Rendered, apis: Apis, signed: marks.Marks) -
     implicit = own not in bodies
     if implicit:
         blank = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": own.name}}
-        bodies = {own: normalise(blank, "", apis, signed), **bodies}
+        bodies = {own: normalise(blank, "", apis, owner_labels), **bodies}
 
     objects, hooks, external = dict[Ref, Wanted](), dict[Ref, Wanted](), dict[Ref, Wanted]()
     for ref, body in bodies.items():
@@ -127,13 +128,13 @@ def prepare(addon: Addon, rendered: Rendered, apis: Apis, signed: marks.Marks) -
 
 
 def asks_to_stay(found: Mapping[str, str]) -> bool:
-    return found.get(marks.HELM_KEEP, "").strip().lower() == "keep"
+    return found.get(wellknown.HELM_KEEP, "").strip().lower() == "keep"
 
 
 def _stamped(found: dict[str, str]) -> dict[str, str]:
     options = "argocd.argoproj.io/sync-options"
     given = [each for each in found.get(options, "").split(",") if each and not each.startswith(("Prune", "Delete"))]
-    return found | marks.KEEP_ANNOTATIONS | {options: ",".join([*given, marks.KEEP_ANNOTATIONS[options]])}
+    return found | wellknown.KEEP_ANNOTATIONS | {options: ",".join([*given, wellknown.KEEP_ANNOTATIONS[options]])}
 
 
 def _events(body: Obj) -> frozenset[str]:
@@ -143,11 +144,11 @@ def _events(body: Obj) -> frozenset[str]:
 
 
 def _bodies(
-    addon: Addon, objects: Iterable[Obj], apis: Apis, signed: marks.Marks
+    addon: Addon, objects: Iterable[Obj], apis: Apis, owner_labels: wellknown.OwnerLabels
 ) -> tuple[dict[Ref, Obj], dict[Ref, str]]:
     bodies, skipped = dict[Ref, Obj](), dict[Ref, str]()
     for obj in objects:
-        body = normalise(obj, addon.namespace, apis, signed)
+        body = normalise(obj, addon.namespace, apis, owner_labels)
         ref, events = Ref.of(body), _events(body)
         if events and not events & set(addon.spec.hooks):
             skipped[ref] = ", ".join(sorted(events))

@@ -21,8 +21,8 @@ KEEP_ANNOTATIONS = {
 
 
 @dataclass(frozen=True, slots=True)
-class Marks:
-    """How one addon of one installation signs its objects."""
+class OwnerLabels:
+    """The labels that mark an object as belonging to one addon of one installation."""
 
     addon: str
     owner: str

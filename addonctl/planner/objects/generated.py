@@ -7,8 +7,8 @@ from typing import Any
 
 from addonctl.model.objects import SECRET, Obj, group_kind_of
 from addonctl.model.redaction import decoded
-from addonctl.planner import paths
-from addonctl.planner.paths import ABSENT, Path
+from addonctl.planner.diff import paths
+from addonctl.planner.diff.paths import ABSENT, Path
 
 _WORD = re.compile(r"[\w+/-]+=*(?![\w+/=-])|[\w+/-]+")
 _CHANGES_BY_ITSELF = re.compile(r"-----BEGIN |\d{4}-\d\d-\d\d|\d\d:\d\d:\d\d")

@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 from addonctl.model.apis import Resource
 from addonctl.model.objects import Obj, Ref, dig, version_of
 from addonctl.model.results import Action, Reason
-from addonctl.planner import ownership, schemas
-from addonctl.planner.desired import Wanted
-from addonctl.planner.plan import Situation, Step, blocker, listed
+from addonctl.planner.apply import schemas
+from addonctl.planner.objects.desired import Wanted
+from addonctl.planner.owners import ownership
+from addonctl.planner.plan import PlanInput, Step, blocker, listed
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,7 +24,7 @@ class _Erased:
         return list(schemas.erased(resource, self.old, self.new))
 
 
-def check_update(at: Situation, ref: Ref, live: Obj, body: Obj) -> tuple[Step | None, list[str]]:
+def check_update(inputs: PlanInput, ref: Ref, live: Obj, body: Obj) -> tuple[Step | None, list[str]]:
     """The step that blocks this update, if it must not happen, and warnings."""
     old, new = schemas.by_version(live), schemas.by_version(body)
     if gone := [version for version in dig(live, "status", "storedVersions") or () if version not in new]:
@@ -46,12 +47,14 @@ def check_update(at: Situation, ref: Ref, live: Obj, body: Obj) -> tuple[Step | 
             return blocker(ref, Reason.DATA_LOSS, message), []
         erased = _Erased((before, after), old[before], new[after])
         version = before if before in resource.versions else resource.versions[0]
-        for holder, held in at.observed.list(resource.group_kind, full=True, version=version, reduce=erased).items():
+        for holder, held in inputs.observed.list(
+            resource.group_kind, full=True, version=version, reduce=erased
+        ).items():
             losses.setdefault(holder, set()).update(held)
     if not losses:
         return None, warnings
     what = listed(f"{listed(held)} of {holder}" for holder, held in losses.items())
-    if ref.name in at.addon.spec.allow_crd_data_loss:
+    if ref.name in inputs.addon.spec.allow_crd_data_loss:
         return None, [f"{ref} erases {what}, as allowCrdDataLoss permits."]
     message = f"would erase {what}. Remove those values, or list {ref.name} in allowCrdDataLoss."
     return blocker(ref, Reason.DATA_LOSS, message), []
@@ -70,14 +73,18 @@ def _compared(live: Obj, body: Obj) -> Iterator[tuple[str, str]]:
         yield from ((version, stored) for version in dig(live, "status", "storedVersions") or () if version in old)
 
 
-def use_as_it_is(at: Situation, crd: Wanted, live: Obj, wanted: Iterable[Wanted], reason: Reason) -> Step:
+def use_as_it_is(inputs: PlanInput, crd: Wanted, live: Obj, wanted: Iterable[Wanted], reason: Reason) -> Step:
     """The step for a CRD that exists and is not ours to write."""
     have, want = schemas.by_version(live), schemas.by_version(crd.body)
     served, resource = Resource.of_crd(live).versions, Resource.of_crd(crd.body)
     lacking = [version for version in resource.versions if version not in served]
     for version in resource.versions:
         lacking += schemas.dropped(want[version], have[version]) if version in served else ()
-    whose = "is left to others by crds: external" if reason is Reason.EXTERNAL else ownership.holder(live, at.marks)
+    whose = (
+        "is left to others by crds: external"
+        if reason is Reason.EXTERNAL
+        else ownership.holder(live, inputs.owner_labels)
+    )
     if not lacking:
         return Step(crd.ref, Action.SKIP, reason, f"{whose}, and is used as it is.")
     for each in (each for each in wanted if each.ref.group_kind == resource.group_kind):

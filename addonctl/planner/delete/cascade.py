@@ -20,9 +20,9 @@ from addonctl.model.objects import (
     uid,
 )
 from addonctl.model.results import Reason
-from addonctl.planner.keep import lineage
+from addonctl.planner.delete.keep import lineage
 from addonctl.planner.observed import Observed
-from addonctl.planner.plan import Situation, Step, blocker, listed
+from addonctl.planner.plan import PlanInput, Step, blocker, listed
 
 # The garbage collector looks for new kinds every 30 seconds.
 _DISCOVERY_SECONDS = 45
@@ -34,12 +34,12 @@ class Guarded:
     warnings: list[str] = field(default_factory=list)
 
 
-def guard(at: Situation, deletes: list[Step], staying: Mapping[Ref, Obj]) -> Guarded:
+def guard(inputs: PlanInput, deletes: list[Step], staying: Mapping[Ref, Obj]) -> Guarded:
     """The deletes again, with `Orphan` where something precious hangs on one, or blocked where a claim does."""
     doomed = {uid(step.live): step.ref for step in deletes if step.live}
     if not doomed:
         return Guarded(deletes)
-    observed = at.observed
+    observed = inputs.observed
     claims = observed.list(CLAIM, reduce=lineage)
     endangered = _dependents(observed, claims, doomed, through_pods=True)
     for ref in (ref for ref in doomed.values() if ref.group_kind == STATEFUL_SET):
@@ -47,7 +47,7 @@ def guard(at: Situation, deletes: list[Step], staying: Mapping[Ref, Obj]) -> Gua
 
     resources = {
         ref: obj
-        for group_kind in _custom_kinds(at, doomed.values())
+        for group_kind in _custom_kinds(inputs, doomed.values())
         for ref, obj in observed.list(group_kind, reduce=lineage).items()
         if uid(obj) not in doomed
     }
@@ -89,13 +89,13 @@ def _new_kinds(observed: Observed, dependents: Iterable[Ref]) -> set[str]:
     return {ref.kind for ref in dependents if ref.custom and new(observed.apis.resources[ref.group_kind])}
 
 
-def _custom_kinds(at: Situation, doomed: Iterable[Ref]) -> Iterator[GroupKind]:
+def _custom_kinds(inputs: PlanInput, doomed: Iterable[Ref]) -> Iterator[GroupKind]:
     """The kinds of the addon's CRDs, and the relatives of the custom resources that go."""
     names, groups = (
-        set(at.inventory.crds if at.inventory else ()),
+        set(inputs.inventory.crds if inputs.inventory else ()),
         {ref.group for ref in doomed if ref.custom},
     )
-    for resource in at.observed.apis.resources.values():
+    for resource in inputs.observed.apis.resources.values():
         if resource.group in groups or f"{resource.plural}.{resource.group}" in names:
             yield resource.group_kind
 

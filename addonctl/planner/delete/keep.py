@@ -1,6 +1,6 @@
 """Promise 6: what stays when an addon is disabled, or an object leaves its source."""
 
-from addonctl.model import marks
+from addonctl.model import wellknown
 from addonctl.model.apis import Resource
 from addonctl.model.inventory import Entry, Origin
 from addonctl.model.objects import (
@@ -16,9 +16,9 @@ from addonctl.model.objects import (
     terminating,
 )
 from addonctl.model.results import Reason
-from addonctl.planner import fields
-from addonctl.planner.desired import asks_to_stay
-from addonctl.planner.plan import Situation
+from addonctl.planner.diff import fields
+from addonctl.planner.objects.desired import asks_to_stay
+from addonctl.planner.plan import PlanInput
 
 WHY = {
     Reason.CRD: "deleting a CRD destroys every resource of its kind",
@@ -40,11 +40,11 @@ def lineage(obj: Obj) -> Obj:
     return {"metadata": {key: meta[key] for key in ("uid", "ownerReferences", "finalizers") if key in meta}}
 
 
-def reason(at: Situation, entry: Entry, live: Obj) -> Reason | None:
+def reason(inputs: PlanInput, entry: Entry, live: Obj) -> Reason | None:
     """Why this object must not be deleted, if it must not."""
     ref = entry.ref
     if ref.group_kind == CRD:
-        return Reason.EXTERNAL if at.addon.spec.crds == "external" else Reason.CRD
+        return Reason.EXTERNAL if inputs.addon.spec.crds == "external" else Reason.CRD
     if ref.group_kind == NAMESPACE:
         return Reason.NAMESPACE
     if ref.group_kind in (CLAIM, VOLUME):
@@ -55,28 +55,28 @@ def reason(at: Situation, entry: Entry, live: Obj) -> Reason | None:
         return Reason.ADOPTED
     if ref.group_kind == SECRET and entry.generated:
         return Reason.GENERATED
-    if ref.group_kind == SECRET and at.observed.list(CLAIM, ref.namespace, reduce=lineage):
+    if ref.group_kind == SECRET and inputs.observed.list(CLAIM, ref.namespace, reduce=lineage):
         return Reason.BESIDE_CLAIM
     return None
 
 
-def reason_for_unused(at: Situation, entry: Entry, leaving: set[Ref]) -> Reason | None:
+def reason_for_unused(inputs: PlanInput, entry: Entry, leaving: set[Ref]) -> Reason | None:
     """Why `cleanup: deleteUnused` must not delete this CRD, if it must not."""
     if entry.origin is not Origin.CREATED:
         return Reason.ADOPTED
-    live = at.observed.get(entry.ref, full=True)
+    live = inputs.observed.get(entry.ref, full=True)
     if live is None or terminating(live):
         return None
-    if entry.keep or _kept_by_another(live, at.marks.manager):
+    if entry.keep or _kept_by_another(live, inputs.owner_labels.manager):
         return Reason.KEEP_POLICY
     resource = Resource.of_crd(live)
-    if resource.group_kind not in at.observed.apis.resources:
+    if resource.group_kind not in inputs.observed.apis.resources:
         return Reason.IN_USE
-    return Reason.IN_USE if at.observed.list(resource.group_kind, reduce=lineage).keys() - leaving else None
+    return Reason.IN_USE if inputs.observed.list(resource.group_kind, reduce=lineage).keys() - leaving else None
 
 
 def _kept_by_another(live: Obj, manager: str) -> bool:
-    for key, value in marks.KEEP_ANNOTATIONS.items():
+    for key, value in wellknown.KEEP_ANNOTATIONS.items():
         path = ("metadata", "annotations", key)
         if any(word in (dig(live, *path) or "").lower() for word in value.lower().split(",")) and (
             fields.others_own(live, path, manager) or not fields.owns(fields.ours(live, manager), live, path)

@@ -2,28 +2,30 @@
 
 from dataclasses import dataclass, replace
 
-from addonctl.model import marks
+from addonctl.model import wellknown
 from addonctl.model.inventory import Entry, Origin
 from addonctl.model.objects import AUTOSCALER, JOB, SECRET, Obj, annotations, dig, uid, version_of
 from addonctl.model.redaction import Redactor
 from addonctl.model.results import Action, Reason
-from addonctl.planner import adoption, compare, fields, generated, others, paths
-from addonctl.planner.desired import Desired, Wanted, content_digest
-from addonctl.planner.frozen import Frozen
-from addonctl.planner.ownership import carries_token, proves
-from addonctl.planner.plan import Situation, Stage, Step, stage_of
+from addonctl.planner.diff import compare, fields, others, paths
+from addonctl.planner.objects import generated
+from addonctl.planner.objects.desired import Desired, Wanted, content_digest
+from addonctl.planner.objects.frozen import Frozen
+from addonctl.planner.owners import adoption
+from addonctl.planner.owners.ownership import carries_token, proves
+from addonctl.planner.plan import PlanInput, Stage, Step, stage_of
 
 
 @dataclass(frozen=True, slots=True)
 class Writer:
-    at: Situation
+    inputs: PlanInput
     desired: Desired
     frozen: Frozen
     # Knows the values that came from Secrets.
     redactor: Redactor
 
     def create(self, wanted: Wanted) -> Step:
-        old = self.at.entries.get(wanted.ref)
+        old = self.inputs.entries.get(wanted.ref)
         # An earlier create may still be on its way to the server, so its token stays valid.
         entry = self._entry(wanted, Entry(wanted.ref, Origin.CREATED, token=old.token if old and not old.uid else ""))
         body = self.frozen.bodies.get(wanted.ref, wanted.body)
@@ -36,7 +38,7 @@ class Writer:
             and dig(body, "spec", "ttlSecondsAfterFinished") is not None
         ):
             return Step(wanted.ref, Action.SKIP, Reason.FINISHED, "has run, and its TTL cleaned it up.", entry=old)
-        reason = Reason.DRIFT if existed and same and self.at.installed else None
+        reason = Reason.DRIFT if existed and same and self.inputs.installed else None
         return Step(
             wanted.ref,
             Action.CREATE,
@@ -47,21 +49,21 @@ class Writer:
         )
 
     def adopt(self, wanted: Wanted, live: Obj, inherited: Entry | None) -> Step:
-        old = self.at.entries.get(wanted.ref)
-        known = inherited or (old if proves(old, live, self.at.marks) else None)
+        old = self.inputs.entries.get(wanted.ref)
+        known = inherited or (old if proves(old, live, self.inputs.owner_labels) else None)
         base = replace(known, uid=uid(live)) if known else Entry(wanted.ref, Origin.ADOPTED, uid(live))
         # A Secret that was made before may hold what `lookup` now only repeats.
         if wanted.ref.group_kind == SECRET and (self.desired.lookups or (old and old.generated)):
             base = replace(base, generated=True)
         whole = self._whole(wanted, live)
-        patch = adoption.claim(whole, wanted.body, self.at.marks)
-        step = self._write(wanted, adoption.claimed(whole, patch), self._entry(wanted, base))
+        patch = adoption.take(whole, wanted.body, self.inputs.owner_labels)
+        step = self._write(wanted, adoption.after_patch(whole, patch), self._entry(wanted, base))
         return replace(
             step, action=Action.ADOPT, reason=Reason.HANDOVER if inherited else None, live=whole, patch=patch
         )
 
     def update(self, wanted: Wanted, live: Obj) -> Step:
-        old = self.at.entries[wanted.ref]
+        old = self.inputs.entries[wanted.ref]
         entry = self._entry(wanted, replace(old, uid=uid(live)))
         replicas = dig(wanted.body, "spec", "replicas")
         if replicas is not None and others.REPLICAS not in wanted.left:
@@ -74,13 +76,14 @@ class Writer:
         if entry.digest != old.digest:
             return self._write(wanted, self._whole(wanted, live), entry)
         entry = replace(entry, shared=old.shared)
-        # Another manager's stringData changes a Secret without taking our fields.
-        suspect = wanted.ref.group_kind == SECRET and any("f:stringData" in e["fieldsV1"] for e in fields.entries(live))
-        moved = fields.fingerprint(live, self.at.marks.manager) != old.fingerprint
+        suspect = fields.has_string_data(wanted.ref, live)
+        moved = fields.fingerprint(live, self.inputs.owner_labels.manager) != old.fingerprint
         if moved or suspect:
             step = self._write(wanted, self._whole(wanted, live), entry)
             assert step.live and step.body
-            if (moved and not old.shared) or any(compare.differences(step.live, step.body, self.at.marks.manager)):
+            if (moved and not old.shared) or any(
+                compare.differences(step.live, step.body, self.inputs.owner_labels.manager)
+            ):
                 return replace(step, reason=Reason.DRIFT)
         return Step(
             wanted.ref,
@@ -93,12 +96,12 @@ class Writer:
 
     def _whole(self, wanted: Wanted, live: Obj) -> Obj:
         """The object with its body. If that read is newer, the write still names the version that was judged."""
-        whole = self.at.observed.get(wanted.ref, full=True, version=version_of(wanted.body))
+        whole = self.inputs.observed.get(wanted.ref, full=True, version=version_of(wanted.body))
         return (whole or {}) | {"metadata": live["metadata"]}
 
     def _autoscaled(self, wanted: Wanted) -> bool:
         rendered = [each.body for each in self.desired.objects.values() if each.ref.group_kind == AUTOSCALER]
-        return others.autoscaled(wanted.ref, self.at.observed, rendered)
+        return others.autoscaled(wanted.ref, self.inputs.observed, rendered)
 
     def _entry(self, wanted: Wanted, base: Entry) -> Entry:
         """`base`, brought up to date with the source."""
@@ -125,7 +128,7 @@ class Writer:
         return tuple(map(paths.show, self.frozen.fields.get(wanted.ref, ())))
 
     def _write(self, wanted: Wanted, live: Obj, entry: Entry) -> Step:
-        manager = self.at.marks.manager
+        manager = self.inputs.owner_labels.manager
         body, left = self.frozen.bodies.get(wanted.ref, wanted.body), list(wanted.left)
         if dig(live, "spec", "replicas") is not None and self._autoscaled(wanted):
             left.append(others.REPLICAS)
@@ -145,7 +148,7 @@ class Writer:
 
 
 def with_token(body: Obj, token: str) -> Obj:
-    notes = annotations(body) | {marks.TOKEN_ANNOTATION: token}
+    notes = annotations(body) | {wellknown.TOKEN_ANNOTATION: token}
     return body | {"metadata": body["metadata"] | {"annotations": notes}}
 
 

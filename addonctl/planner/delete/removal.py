@@ -6,9 +6,10 @@ from dataclasses import dataclass, field, replace
 from addonctl.model.inventory import Entry
 from addonctl.model.objects import NAMESPACE, Obj, Ref, dig, terminating, uid
 from addonctl.model.results import Action, Reason
-from addonctl.planner import cascade, handover, keep, services
-from addonctl.planner.ownership import Standing, carries_token, holder, proves, standing
-from addonctl.planner.plan import WORKLOADS, Situation, Step, blocker, listed, removal_stage_of
+from addonctl.planner.delete import cascade, keep, services
+from addonctl.planner.owners import handover
+from addonctl.planner.owners.ownership import Ownership, carries_token, holder, ownership_of, proves
+from addonctl.planner.plan import WORKLOADS, PlanInput, Step, blocker, listed, removal_stage_of
 
 _SMALL_PRUNE = 4
 UNPROVEN = (
@@ -40,34 +41,37 @@ def delete(ref: Ref, live: Obj, entry: Entry, propagation: str = "Background") -
 
 
 def plan(
-    at: Situation, leaving: Iterable[Entry], *, rewritten: Mapping[Ref, Obj] | None = None, lookups: bool = False
+    inputs: PlanInput, leaving: Iterable[Entry], *, rewritten: Mapping[Ref, Obj] | None = None, lookups: bool = False
 ) -> Removal:
     """`rewritten` is given for a prune: the objects that the addon still renders, by a chart with `lookups` or not."""
     removal, proven = Removal(), dict[Ref, tuple[Entry, Obj]]()
     for entry in leaving:
-        live = at.observed.get(entry.ref)
+        live = inputs.observed.get(entry.ref)
         if live is None:
             removal.forgotten.append(entry.ref)
-        elif (found := standing(live, entry, at.marks)) is Standing.OURS:
+        elif (found := ownership_of(live, entry, inputs.owner_labels)) is Ownership.OURS:
             proven[entry.ref] = replace(entry, uid=uid(live), kept=None), live
-        elif found is Standing.LABELLED and _replaced(at, entry, live):
+        elif found is Ownership.LABELLED and _replaced(inputs, entry, live):
             unproven = replace(entry, kept=Reason.UNPROVEN)
             removal.steps.append(Step(entry.ref, Action.SKIP, Reason.UNPROVEN, UNPROVEN, entry=unproven))
         else:
             removal.forgotten.append(entry.ref)
-            if not handover.taken(at, live):
-                message = f"{holder(live, at.marks)}, and is left alone."
+            if not handover.taken(inputs, live):
+                message = f"{holder(live, inputs.owner_labels)}, and is left alone."
                 removal.steps.append(Step(entry.ref, Action.SKIP, Reason.FOREIGN, message))
 
-    reasons = {ref: keep.reason(at, *found) for ref, found in proven.items()}
-    if rewritten is None and at.addon.spec.cleanup == "deleteUnused":
+    reasons = {ref: keep.reason(inputs, *found) for ref, found in proven.items()}
+    if rewritten is None and inputs.addon.spec.cleanup == "deleteUnused":
         going = {ref for ref, reason in reasons.items() if reason is None}
         for ref in (ref for ref, reason in reasons.items() if reason is Reason.CRD):
-            reasons[ref] = keep.reason_for_unused(at, proven[ref][0], going)
+            reasons[ref] = keep.reason_for_unused(inputs, proven[ref][0], going)
     if lookups and None in reasons.values():
         # Pruned, such an object would be rendered and created again, on every other pass.
-        reasons |= {ref: reasons[ref] or Reason.LOOKUP for ref in at.observed.offline(at.marks.addon) & reasons.keys()}
-    takers, broken = handover.takers(at) if None in reasons.values() else ({}, [])
+        reasons |= {
+            ref: reasons[ref] or Reason.LOOKUP
+            for ref in inputs.observed.offline(inputs.owner_labels.addon) & reasons.keys()
+        }
+    takers, broken = handover.takers(inputs) if None in reasons.values() else ({}, [])
 
     deletes, staying = list[Step](), dict[Ref, Obj]()
     for ref, (entry, live) in proven.items():
@@ -80,33 +84,33 @@ def plan(
             message = f"stays until {listed(broken)} renders again, since it may have moved there."
         else:
             # Run-time webhooks come back as long as a pod runs, so then the pods are awaited too.
-            thorough = at.addon.spec.also_remove and ref.group_kind in WORKLOADS
+            thorough = inputs.addon.spec.also_remove and ref.group_kind in WORKLOADS
             deletes.append(delete(ref, live, entry, "Foreground" if thorough else "Background"))
             continue
         staying[ref] = live
         removal.steps.append(Step(ref, Action.KEEP, reason, message, entry=replace(entry, kept=reason)))
 
-    if rewritten is not None and (excess := _over_the_limit(at, deletes)):
+    if rewritten is not None and (excess := _over_the_limit(inputs, deletes)):
         removal.steps += excess
         return removal
-    guarded = cascade.guard(at, deletes, staying)
-    steps = [*guarded.steps, *services.guard(at, deletes, rewritten or {})]
-    removal.steps += [services.hurried(at, step) for step in steps]
+    guarded = cascade.guard(inputs, deletes, staying)
+    steps = [*guarded.steps, *services.guard(inputs, deletes, rewritten or {})]
+    removal.steps += [services.hurried(inputs, step) for step in steps]
     removal.warnings += guarded.warnings
     return removal
 
 
-def _replaced(at: Situation, entry: Entry, live: Obj) -> bool:
+def _replaced(inputs: PlanInput, entry: Entry, live: Obj) -> bool:
     """Whether the entry's object did exist, and this is another."""
-    return bool(entry.uid or carries_token(entry, live)) and not proves(entry, live, at.marks)
+    return bool(entry.uid or carries_token(entry, live)) and not proves(entry, live, inputs.owner_labels)
 
 
-def _over_the_limit(at: Situation, deletes: list[Step]) -> list[Step]:
+def _over_the_limit(inputs: PlanInput, deletes: list[Step]) -> list[Step]:
     """Promise 8: a source that has lost most of its objects is more likely broken than meant."""
     pruned = [step for step in deletes if step.entry and not step.entry.hook]
-    counted = (entry for entry in at.entries.values() if not (entry.kept or entry.hook))
+    counted = (entry for entry in inputs.entries.values() if not (entry.kept or entry.hook))
     total = max(len(pruned), sum(entry.ref.group_kind != NAMESPACE for entry in counted))
-    limit = at.addon.spec.max_prune_percent
+    limit = inputs.addon.spec.max_prune_percent
     if len(pruned) <= _SMALL_PRUNE or len(pruned) * 100 <= total * limit:
         return []
     message = (

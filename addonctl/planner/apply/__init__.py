@@ -1,0 +1,1 @@
+"""Creates and updates, and what must hold before them."""

@@ -1,0 +1,1 @@
+"""Deletes, and the guards that keep an object or block its delete."""

@@ -1,0 +1,1 @@
+"""From rendered objects to the bodies that are applied."""

@@ -1,0 +1,1 @@
+"""Whose an object is, and how it changes hands."""

@@ -18,75 +18,63 @@ async def together(work: Iterable[Coroutine[Any, Any, T]]) -> list[T]:
         done = (await asyncio.wait(tasks, return_when=asyncio.FIRST_EXCEPTION))[0] if tasks else set()
         return [task.result() for task in tasks if task in done]
     except BaseException:
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
+        await cancel_all(tasks)
         raise
 
 
-@asynccontextmanager
-async def in_background(work: Coroutine[Any, Any, T]) -> AsyncIterator["asyncio.Task[T]"]:
-    """A task that ends with the block. Its error is raised only where it is awaited."""
-    task = asyncio.create_task(work)
-    try:
-        yield task
-    finally:
+async def cancel_all(tasks: Iterable["asyncio.Task[Any]"]) -> None:
+    """Returns once they have ended, however they did."""
+    listed = list(tasks)
+    for task in listed:
         task.cancel()
-        await asyncio.gather(task, return_exceptions=True)
+    await asyncio.gather(*listed, return_exceptions=True)
 
 
-class WideningSlots:
-    """Starts with `first` slots, and adds one each `seconds` while callers queue, up to `most`."""
+class Limiter:
+    """Lets `size` callers in at a time.
 
-    def __init__(self, first: int, most: int, seconds: float) -> None:
-        self._slots, self._unused, self._seconds = asyncio.Semaphore(first), most - first, seconds
-        self._queued = 0
-        self._timer: asyncio.TimerHandle | None = None
+    A caller that is still inside after `patience` seconds stops counting, unless `busy()` says that the limited
+    resource is in use. So work that only waits for a slow peer holds up no other. With `most`, no more than that
+    many are ever inside.
+    """
 
-    async def __aenter__(self) -> None:
-        if self._slots.locked() and not self._queued:
-            self._widen_later()
-        self._queued += 1
-        try:
-            await self._slots.acquire()
-        finally:
-            self._queued -= 1
-            if self._timer and not self._queued:
-                self._timer.cancel()
+    def __init__(
+        self,
+        size: int,
+        *,
+        patience: float | None = None,
+        most: int | None = None,
+        busy: Callable[[], bool] = lambda: False,
+    ) -> None:
+        self._counted = asyncio.Semaphore(size)
+        self._inside = asyncio.Semaphore(most or 2**31)
+        self._patience, self._busy = patience, busy
 
-    async def __aexit__(self, *_: object) -> None:
-        self._slots.release()
+    @property
+    def full(self) -> bool:
+        return self._counted.locked() or self._inside.locked()
 
-    def _widen_later(self) -> None:
-        self._timer = asyncio.get_running_loop().call_later(self._seconds, self._widen) if self._unused else None
+    @asynccontextmanager
+    async def slot(self) -> AsyncIterator[None]:
+        loop, counted = asyncio.get_running_loop(), True
+        timer: asyncio.TimerHandle | None = None
 
-    def _widen(self) -> None:
-        self._unused -= 1
-        self._slots.release()
-        self._widen_later()
+        def review() -> None:
+            nonlocal counted, timer
+            if self._patience is not None and self._busy():
+                timer = loop.call_later(self._patience, review)
+            else:
+                counted = False
+                self._counted.release()
 
-
-@asynccontextmanager
-async def slot(
-    slots: asyncio.Semaphore, patience: float, busy: Callable[[], bool] = lambda: False
-) -> AsyncIterator[None]:
-    """Holds a slot. Work that is not `busy` after each `patience` seconds goes on, and lets the next one in."""
-    loop, held = asyncio.get_running_loop(), True
-    timer: asyncio.TimerHandle
-
-    def review() -> None:
-        nonlocal held, timer
-        if busy():
-            timer = loop.call_later(patience, review)
-        else:
-            held = False
-            slots.release()
-
-    await slots.acquire()
-    timer = loop.call_later(patience, review)
-    try:
-        yield
-    finally:
-        timer.cancel()
-        if held:
-            slots.release()
+        async with self._inside:
+            await self._counted.acquire()
+            if self._patience is not None:
+                timer = loop.call_later(self._patience, review)
+            try:
+                yield
+            finally:
+                if timer:
+                    timer.cancel()
+                if counted:
+                    self._counted.release()

@@ -13,7 +13,7 @@ from addonctl.model.apis import Apis
 from addonctl.model.objects import group_kind_of
 from addonctl.model.wellknown import OwnerLabels
 from addonctl.planner.objects.normalise import normalise
-from addonctl.sources.collect import Collected
+from addonctl.sources.render.collect import Collected
 from benchmarks import measure, plot
 from benchmarks.measure import Cost
 from tests.support import planes

@@ -178,11 +178,10 @@ def reference():
         seen.add(model)
         lines.extend(["", f"## {model.__name__}", "", *([model.__doc__, ""] if model.__doc__ else [])])
         lines.extend(["| Key | Type | Default | Meaning |", "|---|---|---|---|"])
-        meanings = model._meanings()
         for field in model.model_fields.values():
             plain = field.default_factory is None and field.default not in (None, "")
             default = "required" if field.is_required() else f"`{json.dumps(field.default)}`" if plain else ""
-            lines.append(f"| `{field.alias}` | {type_of(field.annotation)} | {default} | {meanings[field.alias]} |")
+            lines.append(f"| `{field.alias}` | {type_of(field.annotation)} | {default} | {field.description} |")
         for field in model.model_fields.values():
             for inner in models_in(field.annotation):
                 if inner not in seen:

@@ -146,7 +146,7 @@ class Trial:
             "--values=-",
         ]
         await self.helm(addon, *install, stdin=json.dumps(spec["values"]).encode())
-        await self.client.discover()
+        await self.client.discovery()
         listed = read(await self.helm(addon, "get", "manifest", name))
         refs = set(
             await self.client.list(self.client.resource(("apiextensions.k8s.io", "CustomResourceDefinition")))
@@ -161,7 +161,7 @@ class Trial:
     async def snapshot(self, refs):
         # Controllers fill in aggregated roles.
         await asyncio.sleep(1)
-        await self.client.discover()
+        await self.client.discovery()
         return {ref: await self.client.get(ref) for ref in refs}
 
 
@@ -173,7 +173,7 @@ async def trial(programs, needs):
         aclosing(Client(sandbox.access())) as client,
     ):
         expect((await cluster.reconcile(needs, wait=True)).ok, "a dependency did not install")
-        await client.discover()
+        await client.discovery()
         yield Trial(sandbox, cluster, client, needs)
 
 

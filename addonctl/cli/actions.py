@@ -1,18 +1,16 @@
 """The commands that act on one cluster, as clients of the library."""
 
-import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-
-import typer
 
 from addonctl.cli import terminal
 from addonctl.cli.results import Exit, exit_code, show
 from addonctl.cli.settings import Settings
-from addonctl.engine.cluster import connect, siblings_of
+from addonctl.engine.cluster import connect
+from addonctl.engine.request import Adopt, assignments_of
 from addonctl.model.addon import Addon
 from addonctl.model.errors import InvalidInput
-from addonctl.model.results import AddonResult, Phase, Result
+from addonctl.model.results import AddonResult, Phase, Result, ref_of
 from addonctl.model.state import State
 
 
@@ -26,10 +24,10 @@ def _with_hints(result: Result, addons: Iterable[Addon], states: dict[str, State
 
 def _all_unmanaged(addons: Sequence[Addon], states: dict[str, State]) -> Result | None:
     """Then no cluster is needed, nor a kubeconfig."""
-    siblings = siblings_of({addon.name: addon for addon in addons}, states)
-    if any(each.state is not State.UNMANAGED for each in siblings.values()):
+    assignments = assignments_of({addon.name: addon for addon in addons}, states)
+    if any(each.state is not State.UNMANAGED for each in assignments.values()):
         return None
-    return Result(tuple(AddonResult(name, State.UNMANAGED, Phase.UNMANAGED) for name in siblings))
+    return Result(tuple(AddonResult(name, State.UNMANAGED, Phase.UNMANAGED) for name in assignments))
 
 
 async def plan(
@@ -71,14 +69,8 @@ async def apply(
     if result is None:
         async with connect(**settings.connection) as cluster:
             with terminal.progress() as progress:
-                result = await cluster.reconcile(
-                    addons,
-                    states,
-                    wait=wait,
-                    timeout=settings.timeout,
-                    regenerate=regenerate,
-                    force=force,
-                    progress=progress,
+                result = await cluster._reconcile(
+                    addons, states, regenerate, progress, wait=wait, timeout=settings.timeout, force=force
                 )
     show(_with_hints(result, addons, states), settings.output, everything=everything)
     return exit_code(result)
@@ -92,12 +84,6 @@ async def status(settings: Settings, names: Sequence[str], *, everything: bool) 
     else:
         print(f'The installation "{settings.owner}" has no addon on this cluster.')
     return exit_code(result)
-
-
-def agreed(question: str) -> bool:
-    if not sys.stdin.isatty():
-        raise InvalidInput("there is no terminal to ask on. Give --yes to go ahead.")
-    return typer.confirm(question, err=True)
 
 
 def pick(addons: Sequence[Addon], name: str | None) -> Addon:
@@ -117,11 +103,12 @@ async def adopt(settings: Settings, addon: Addon, release: str | None, *, yes: b
             result = await cluster.adopt(addon, from_helm=release, force=force, preview=True)
             if result.changed:
                 show(result, "text", preview=True, stderr=True)
-                if not agreed(
+                if not await terminal.agreed(
                     f"Hand these to the addon {addon.name}? Disabling it will then delete them, data aside.",
                 ):
                     return Exit.FAILED
-                result = await cluster._adopt(addon, release, False, force, result)
+                shown = Adopt(release, frozenset(map(ref_of, result[addon.name].resources)))
+                result = await cluster._adopt(addon, shown, preview=False, force=force)
     show(result, settings.output)
     return exit_code(result)
 

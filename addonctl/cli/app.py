@@ -3,15 +3,12 @@
 import gc
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
 from addonctl.cli import options as o
-
-if TYPE_CHECKING:
-    from addonctl.cli.settings import Settings
 
 app = typer.Typer(
     name="addonctl",
@@ -60,27 +57,27 @@ def plan(
 ) -> None:
     """Show what apply would do, and why. Writes nothing."""
     from addonctl.cli import actions, inputs, running
+    from addonctl.cli.settings import read
 
-    async def command(settings: "Settings") -> int:
+    with running.reporting():
+        settings = read(
+            kubeconfig=kubeconfig,
+            context=context,
+            owner=owner,
+            inventory_namespace=inventory_namespace,
+            request_timeout=request_timeout,
+            log_level=log_level,
+            output=output,
+        )
         (addons, fleets), states = inputs.read(files), inputs.states(state)
         if fleets:
             from addonctl.cli import fleets as across
             from addonctl.cli.tables import View
 
             view = View(preview=True, everything=everything, full_diff=full_diff)
-            return await across.plan(settings, addons, fleets, states, view, check=check)
-        return await actions.plan(
-            settings,
-            addons,
-            states,
-            inputs.names(regenerate),
-            force=force,
-            check=check,
-            everything=everything,
-            full_diff=full_diff,
-        )
-
-    running.run(locals(), command)
+            running.run(settings, across.plan(settings, addons, fleets, states, view, check=check))
+        flags = {"force": force, "check": check, "everything": everything, "full_diff": full_diff}
+        running.run(settings, actions.plan(settings, addons, states, inputs.names(regenerate), **flags))
 
 
 @app.command()
@@ -102,19 +99,23 @@ def apply(
 ) -> None:
     """Bring each addon to its state."""
     from addonctl.cli import actions, inputs, running
+    from addonctl.cli.settings import read
 
-    running.run(
-        locals(),
-        lambda settings: actions.apply(
-            settings,
-            inputs.addons(files),
-            inputs.states(state),
-            inputs.names(regenerate),
-            force=force,
-            wait=wait,
-            everything=everything,
-        ),
-    )
+    with running.reporting():
+        settings = read(
+            kubeconfig=kubeconfig,
+            context=context,
+            owner=owner,
+            inventory_namespace=inventory_namespace,
+            request_timeout=request_timeout,
+            log_level=log_level,
+            output=output,
+            timeout=timeout,
+        )
+        addons, states, names = inputs.addons(files), inputs.states(state), inputs.names(regenerate)
+        running.run(
+            settings, actions.apply(settings, addons, states, names, force=force, wait=wait, everything=everything)
+        )
 
 
 @app.command()
@@ -132,12 +133,23 @@ def status(
 ) -> None:
     """Show health, drift, and what is kept or stuck, from the cluster alone."""
     from addonctl.cli import actions, running
+    from addonctl.cli.settings import read
 
-    if fleet is not None:
-        from addonctl.cli import fleets as across
+    with running.reporting():
+        settings = read(
+            kubeconfig=kubeconfig,
+            context=context,
+            owner=owner,
+            inventory_namespace=inventory_namespace,
+            request_timeout=request_timeout,
+            log_level=log_level,
+            output=output,
+        )
+        if fleet is not None:
+            from addonctl.cli import fleets as across
 
-        running.run(locals(), lambda settings: across.status(settings, fleet, addon or ()))
-    running.run(locals(), lambda settings: actions.status(settings, addon or (), everything=everything))
+            running.run(settings, across.status(settings, fleet, addon or ()))
+        running.run(settings, actions.status(settings, addon or (), everything=everything))
 
 
 @app.command()
@@ -163,16 +175,24 @@ def adopt(
 ) -> None:
     """Take over the existing objects that an addon renders."""
     from addonctl.cli import actions, inputs, running
+    from addonctl.cli.settings import read
 
-    async def command(settings: "Settings") -> int:
+    with running.reporting():
+        settings = read(
+            kubeconfig=kubeconfig,
+            context=context,
+            owner=owner,
+            inventory_namespace=inventory_namespace,
+            request_timeout=request_timeout,
+            log_level=log_level,
+            output=output,
+        )
         addons, fleets = inputs.read(files)
         if fleet is not None:
             from addonctl.cli import fleets as across
 
-            return await across.adopt(settings, fleet, addons, fleets, addon, from_helm, yes=yes)
-        return await actions.adopt(settings, actions.pick(addons, addon), from_helm, yes=yes, force=force)
-
-    running.run(locals(), command)
+            running.run(settings, across.adopt(settings, fleet, addons, fleets, addon, from_helm, yes=yes))
+        running.run(settings, actions.adopt(settings, actions.pick(addons, addon), from_helm, yes=yes, force=force))
 
 
 @app.command()
@@ -191,8 +211,19 @@ def release(
 ) -> None:
     """Hand an addon back: remove its labels and inventory, and nothing else."""
     from addonctl.cli import actions, running
+    from addonctl.cli.settings import read
 
-    running.run(locals(), lambda settings: actions.release(settings, addon, force=force))
+    with running.reporting():
+        settings = read(
+            kubeconfig=kubeconfig,
+            context=context,
+            owner=owner,
+            inventory_namespace=inventory_namespace,
+            request_timeout=request_timeout,
+            log_level=log_level,
+            output=output,
+        )
+        running.run(settings, actions.release(settings, addon, force=force))
 
 
 @app.command()
@@ -221,8 +252,27 @@ def run(
 ) -> None:
     """Run the controller, for the Addons and Fleets of the cluster that it talks to."""
     from addonctl.cli import running, serve
+    from addonctl.cli.settings import read
 
-    running.run(locals(), serve.run, server=True)
+    with running.reporting():
+        settings = read(
+            kubeconfig=kubeconfig,
+            context=context,
+            owner=owner,
+            inventory_namespace=inventory_namespace,
+            request_timeout=request_timeout,
+            log_level=log_level,
+            log_format=log_format,
+            listen=listen,
+            source_root=source_root,
+            leader_elect=leader_elect,
+            lease_duration=lease_duration,
+            shard=shard,
+            workers=workers,
+            resync=resync,
+            watch_timeout=watch_timeout,
+        )
+        running.run(settings, serve.run(settings), server=True)
 
 
 @app.command()
@@ -271,8 +321,10 @@ def sandbox(
 ) -> None:
     """Run a real local control plane until Ctrl-C."""
     from addonctl.cli import playground, running
+    from addonctl.cli.settings import read
 
-    running.run({}, lambda _: playground.sandbox(kubernetes, node=node), server=True)
+    with running.reporting():
+        running.run(read(), playground.sandbox(kubernetes, node=node), server=True)
 
 
 @app.command()
@@ -282,8 +334,10 @@ def demo(
     """Play the Velero story on a sandbox of its own."""
     from addonctl.cli import demo as story
     from addonctl.cli import running
+    from addonctl.cli.settings import read
 
-    running.run({}, lambda _: story.play(serve=serve), server=serve)
+    with running.reporting():
+        running.run(read(), story.play(serve=serve), server=serve)
 
 
 def main() -> None:

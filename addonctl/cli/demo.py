@@ -8,9 +8,9 @@ from pathlib import Path
 
 from addonctl.cli import playground, tables, terminal
 from addonctl.cli.terminal import plain
-from addonctl.engine.cluster import INVENTORY_NAMESPACE, OWNER, Cluster
-from addonctl.engine.target import Target
-from addonctl.engine.workshop import Workshop
+from addonctl.engine.cluster import Cluster
+from addonctl.engine.connection import ClusterConnection, Installation
+from addonctl.engine.render_cache import RenderCache
 from addonctl.fleet.shards import Shard
 from addonctl.kube.client import Client
 from addonctl.metrics.addons import Registry, exposition
@@ -20,7 +20,6 @@ from addonctl.model.objects import Obj, Ref, group_kind_of
 from addonctl.model.state import State
 from addonctl.sandbox import plane, tools
 from addonctl.sandbox.audit import AuditLog
-from addonctl.sources.renderer import Renderer
 
 STORY = Path(plane.__file__).parent / "story"
 _STEPS = (
@@ -54,11 +53,11 @@ async def play(*, serve: bool) -> int:
         aclosing(Client(sandbox.access(plane.ADMIN))) as user,
         aclosing(Client(sandbox.access(plane.ADDONCTL))) as client,
     ):
-        cluster = Cluster(Target(client, OWNER, INVENTORY_NAMESPACE, Workshop(Renderer(programs))), "demo", registry)
+        cluster = Cluster(ClusterConnection(client, Installation(), client), RenderCache(programs), "demo", registry)
         theirs, audit = await _create(user, _documents("user.yaml")), AuditLog(sandbox.audit_log)
         console.print("A user has installed the CRD backups.velero.io, and made Backup/velero/nightly.")
         for number, (toggle, title) in enumerate(_STEPS, 1):
-            console.print(plain(f"\n{number}. {title}", "bold underline"))
+            console.print("", plain(f"{number}. {title}", "bold underline"), sep="\n")
             result = await cluster.reconcile(
                 documents.load(STORY / "addon.yaml"), {"velero": State.from_toggle(toggle)}, wait=True
             )
@@ -79,7 +78,7 @@ async def play(*, serve: bool) -> int:
                     "green",
                 )
             )
-        console.print(plain("\nMetrics", "bold underline"))
+        console.print("", plain("Metrics", "bold underline"), sep="\n")
         console.print(*(line for line in exposition(registry).decode().splitlines() if line[0] != "#"), sep="\n")
         if serve:
             await _serve(sandbox, user)
@@ -87,11 +86,11 @@ async def play(*, serve: bool) -> int:
 
 
 async def _serve(sandbox: plane.Sandbox, user: Client) -> None:
-    from addonctl.controller.loop import Options
-    from addonctl.controller.operator import Setup
-    from addonctl.controller.server import serving
+    from addonctl.controller.manager import Setup
+    from addonctl.controller.reconciler.addon import Options
+    from addonctl.controller.runtime.server import serving
+    from addonctl.controller.runtime.tasks import Tasks
     from addonctl.controller.service import Service
-    from addonctl.controller.tasks import Tasks
     from addonctl.metrics.controller import ControllerMetrics, process_registry
 
     (addon,) = _documents("addon.yaml")
@@ -99,7 +98,7 @@ async def _serve(sandbox: plane.Sandbox, user: Client) -> None:
     # The controller finds Helm as it does anywhere.
     os.environ["PATH"] = os.pathsep.join([str(sandbox.programs["helm"].parent), os.environ.get("PATH", "")])
     registry = process_registry()
-    setup = Setup(Options(OWNER, INVENTORY_NAMESPACE), Shard(), STORY, ControllerMetrics.of(registry), lambda: True)
+    setup = Setup(Options(Installation()), Shard(), STORY, ControllerMetrics.of(registry))
     service = Service(sandbox.access(plane.ADDONCTL), setup, None)
     async with serving("127.0.0.1:0", registry, service.unready) as url, Tasks() as tasks:
         tasks.spawn(service.run())
@@ -115,7 +114,7 @@ def _documents(name: str) -> list[Obj]:
 async def _create(user: Client, bodies: list[Obj]) -> list[Obj]:
     """Creates them, and returns them as they are once the server has finished with them."""
     for body in bodies:
-        while group_kind_of(body) not in (await user.discover()).resources:
+        while group_kind_of(body) not in (await user.discovery()).resources:
             await asyncio.sleep(0.05)
         await user.apply(body, None, "the-user")
     return [await user.get(Ref.of(body)) or {} for body in bodies]

@@ -4,72 +4,52 @@ import json
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from rich.table import Table
 
-from addonctl.cli import actions, tables, terminal
+from addonctl.cli import tables, terminal
 from addonctl.cli.results import Exit, exit_code
 from addonctl.cli.settings import Settings
 from addonctl.cli.terminal import plain
-from addonctl.engine import commands
-from addonctl.engine.cluster import connect
-from addonctl.engine.passes import Pass
-from addonctl.engine.target import Batch, Target
-from addonctl.fleet.survey import Visited, survey
-from addonctl.model import documents, wellknown
+from addonctl.engine.cluster import Cluster, connect
+from addonctl.engine.request import Adopt
+from addonctl.fleet import survey
+from addonctl.fleet.adoption import FleetAdoption
+from addonctl.fleet.survey import ClusterResult, Survey
+from addonctl.model import wellknown
 from addonctl.model.addon import Addon
 from addonctl.model.errors import InvalidInput
 from addonctl.model.fleet import Fleet
 from addonctl.model.objects import Ref, dig
-from addonctl.model.results import AddonResult, Phase, Result
+from addonctl.model.results import Phase, Result
 from addonctl.model.schema import check_name
-from addonctl.model.schemas import ADDON, FLEET, REPORT
+from addonctl.model.schemas import FLEET, REPORT
 from addonctl.model.state import State
 from addonctl.model.statuses import ReportStatus
-from addonctl.model.yamlio import Document
 
 
-async def _stored_fleets(home: Target) -> dict[str, Fleet]:
-    await home.client.discover()
-    found = await home.client.list(resource) if (resource := home.client.apis.find(FLEET)) else {}
-    fleets = {}
-    for ref, live in found.items():
-        try:
-            fleets[ref.name] = documents.validate(Fleet, Document(live, str(ref), 0))
-        except InvalidInput:
-            # It claims nothing, and its own status says why.
-            continue
-    return fleets
+def _survey(cluster: Cluster, settings: Settings) -> Survey:
+    return Survey(cluster._connection, cluster._cache, settings.source_root or Path())
 
 
-async def _addons(home: Target, fleets: Sequence[Fleet], given: Sequence[Addon], base: Path | None) -> dict[str, Addon]:
-    """An addon that is not among the files is read from the cluster."""
-    addons = {addon.name: addon for addon in given}
-    for fleet in fleets:
-        for name in (each.name for each in fleet.spec.addons if each.name not in addons):
-            if (live := await home.client.get(Ref(*ADDON, "", name))) is None:
-                raise InvalidInput(
-                    f'the Fleet "{fleet.name}" lists "{name}", which is neither in the files nor on the cluster.'
-                )
-            addons[name] = documents.addon_from(Document(live, f"Addon/{name}", 0), base or Path())
-    return addons
+def _all(own: Result, clusters: Sequence[ClusterResult]) -> Result:
+    return Result((*own, *(addon for each in clusters for addon in each.result)))
 
 
-def _all(own: Result, visited: Sequence[Visited]) -> Result:
-    return Result((*own, *(addon for each in visited for addon in each.result)))
-
-
-def _show(own: Result, visited: Sequence[Visited], output: str, view: tables.View, *, stderr: bool = False) -> None:
+def _show(
+    own: Result, clusters: Sequence[ClusterResult], output: str, view: tables.View, *, stderr: bool = False
+) -> None:
     if output == "json":
-        print(json.dumps(own.to_dict() | {"clusters": [each.to_dict() for each in visited]}, indent=2))
+        print(json.dumps(own.to_dict() | {"clusters": [each.to_dict() for each in clusters]}, indent=2))
         return
     console = terminal.console(stderr=stderr)
     view = replace(view, fold=console.is_terminal)
     sections = [("This cluster", "", own)] * bool(own.addons)
     for title, idle, result in [
         *sections,
-        *((f"{each.name} (Fleet {each.fleet})", each.idle, each.result) for each in visited),
+        *((f"{each.name} (Fleet {each.fleet})", each.idle, each.result) for each in clusters),
     ]:
         console.print(plain(title, "bold underline"))
         console.print(
@@ -82,14 +62,10 @@ def _show(own: Result, visited: Sequence[Visited], output: str, view: tables.Vie
         or {Exit.FAILED: "failed", Exit.BLOCKED: "blocked", Exit.CHANGES: "with changes"}.get(
             exit_code(each.result, check=True), "without changes"
         )
-        for each in visited
+        for each in clusters
     )
-    console.print(
-        plain(
-            f"{len(visited)} clusters{': ' * bool(visited)}{', '.join(f'{n} {word}' for word, n in outcomes.items())}.",
-            "bold",
-        )
-    )
+    counts = ", ".join(f"{count} {word}" for word, count in outcomes.items())
+    console.print(plain(f"{len(clusters)} clusters{': ' * bool(clusters)}{counts}.", "bold"))
 
 
 async def plan(
@@ -102,14 +78,13 @@ async def plan(
     check: bool,
 ) -> Exit:
     async with connect(**settings.connection) as cluster:
-        home, names = cluster._target, {fleet.name for fleet in fleets}
-        rivals = [each for each in (await _stored_fleets(home)).values() if each.name not in names]
-        addons = await _addons(home, fleets, given, settings.source_root)
+        stored, names = await survey.stored_fleets(cluster._connection.client), {fleet.name for fleet in fleets}
+        rivals = [each for each in stored.values() if each.name not in names]
         planned = await cluster.plan(given, states, force=True)
         own = Result(tuple(each for each in planned if each.phase is not Phase.UNMANAGED))
-        visited = await survey(home, fleets, rivals, addons, lambda _, batch, name: Pass(batch, name).preview())
-    _show(own, visited, settings.output, view)
-    return exit_code(_all(own, visited), check=check)
+        clusters = await _survey(cluster, settings).run(fleets, rivals, given, survey.plan)
+    _show(own, clusters, settings.output, view)
+    return exit_code(_all(own, clusters), check=check)
 
 
 async def adopt(
@@ -122,59 +97,32 @@ async def adopt(
     *,
     yes: bool,
 ) -> Exit:
-    """Only where the toggle is enabled. Elsewhere it would write to an unmanaged cluster, or lead to a delete."""
-    commands.check_release(release)
-    shown: dict[tuple[str, str], AddonResult] = {}
-
-    async def preview(cluster: str, batch: Batch, addon: str) -> AddonResult:
-        state = batch.siblings[addon].state
-        if state is not State.ENABLED or only not in (None, addon):
-            return AddonResult(addon, state, Phase.UNMANAGED, "it is left out of this adoption.")
-        result = await commands.adopt(batch, addon, None, preview=True)
-        # A cluster that never had the addon has no release to retire either.
-        if release and any(each.origin == "adopted" or each.blocking for each in result.resources):
-            result = await commands.adopt(batch, addon, release, preview=True)
-        shown[cluster, addon] = result
-        return result
-
-    async def take(cluster: str, batch: Batch, addon: str) -> AddonResult:
-        agreed = shown.get((cluster, addon))
-        if agreed is None or not agreed.changed or batch.siblings[addon].state is not State.ENABLED:
-            return agreed or AddonResult(
-                addon, batch.siblings[addon].state, Phase.UNMANAGED, "it is left out of this adoption."
-            )
-        return await commands.adopt(batch, addon, release, preview=False, shown=agreed)
-
+    adopt = Adopt(release)
     async with connect(**settings.connection) as cluster:
-        home = cluster._target
-        known = await _stored_fleets(home) | {fleet.name: fleet for fleet in fleets}
+        known = await survey.stored_fleets(cluster._connection.client) | {fleet.name: fleet for fleet in fleets}
         if (fleet := known.pop(name, None)) is None:
             raise InvalidInput(f'there is no valid Fleet "{name}", in the files or on the cluster.')
-        if only not in (None, *(each.name for each in fleet.spec.addons)):
-            raise InvalidInput(f'the Fleet "{name}" does not list the addon "{only}".')
-        if release and not only and len(fleet.spec.addons) > 1:
-            raise InvalidInput("--from-helm is for one addon. Name it.")
-        addons, rivals = await _addons(home, [fleet], given, settings.source_root), list(known.values())
-        visited = await survey(home, [fleet], rivals, addons, preview)
-        if _all(Result(()), visited).changed:
-            _show(Result(()), visited, "text", tables.View(preview=True), stderr=True)
-            if not (
-                yes or actions.agreed("Hand these to their addons? Disabling one will then delete them, data aside.")
-            ):
+        adoption = FleetAdoption(fleet, only, adopt)
+        across = partial(_survey(cluster, settings).run, [fleet], list(known.values()), given)
+        clusters = await across(adoption.preview)
+        if _all(Result(()), clusters).changed:
+            _show(Result(()), clusters, "text", tables.View(preview=True), stderr=True)
+            question = "Hand these to their addons? Disabling one will then delete them, data aside."
+            if not (yes or await terminal.agreed(question)):
                 return Exit.FAILED
-            visited = await survey(home, [fleet], rivals, addons, take)
-    _show(Result(()), visited, settings.output, tables.View())
-    return exit_code(_all(Result(()), visited))
+            clusters = await across(adoption.take)
+    _show(Result(()), clusters, settings.output, tables.View())
+    return exit_code(_all(Result(()), clusters))
 
 
 async def status(settings: Settings, name: str, only: Sequence[str]) -> Exit:
     async with connect(**settings.connection) as cluster:
-        client = cluster._target.client
-        await client.discover()
+        client = cluster._connection.client
+        await client.discovery()
         if (fleet := await client.get(Ref(*FLEET, "", check_name(name, "a Fleet's name")))) is None:
             raise InvalidInput(f'there is no Fleet "{name}". See "kubectl get fleets.addonctl.dev".')
         found = await client.list(client.resource(REPORT), selector=f"{wellknown.OWNER_LABEL}={settings.owner}")
-    everyone = {ref.name: ReportStatus.model_validate(live.get("status") or {}) for ref, live in sorted(found.items())}
+    everyone = {ref.name: ReportStatus.of(live) for ref, live in sorted(found.items())}
     reports = {cluster: report for cluster, report in everyone.items() if name in report.fleets}
     columns = [each["name"] for each in dig(fleet, "spec", "addons") or () if not only or each["name"] in only]
     entries = {

@@ -43,7 +43,7 @@ def show(
     console.print(*tables.lines(result, tables.View(preview, console.is_terminal, everything, full_diff)), sep="\n")
 
 
-def complain(message: str) -> None:
+def complain(*lines: str) -> None:
     from addonctl.cli.terminal import plain
 
-    print(plain(message).plain, file=sys.stderr)
+    print(*(plain(line).plain for line in lines), sep="\n", file=sys.stderr)

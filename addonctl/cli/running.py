@@ -3,40 +3,45 @@
 import asyncio
 import gc
 import signal
-from collections.abc import Callable, Coroutine
-from typing import TYPE_CHECKING, Any
+from collections.abc import Coroutine, Iterator
+from contextlib import contextmanager
+from typing import Any, NoReturn
 
 import typer
 import uvloop
 
+from addonctl import crashes
 from addonctl.cli import logs
 from addonctl.cli.results import Exit, complain
-from addonctl.model.errors import AddonctlError, InvalidInput
+from addonctl.cli.settings import Settings
+from addonctl.kube import startup
+from addonctl.model.errors import InvalidDocument, InvalidInput
 
-if TYPE_CHECKING:
-    from addonctl.cli.settings import Settings
 
-
-def run(
-    flags: dict[str, Any], command: Callable[["Settings"], Coroutine[Any, Any, int]], *, server: bool = False
-) -> None:
-    """For a server, a signal is the ordinary way to end."""
+@contextmanager
+def reporting() -> Iterator[None]:
+    """Around a whole command, so that none ends in a traceback."""
     try:
-        from addonctl.cli.settings import read
-        from addonctl.kube import startup
+        yield
+    except (typer.Exit, BrokenPipeError):
+        raise
+    except KeyboardInterrupt:
+        complain("addonctl: interrupted.")
+        raise typer.Exit(128 + signal.SIGINT) from None
+    except Exception as error:
+        first, *others = error.problems if isinstance(error, InvalidDocument) else [crashes.explain(error)]
+        complain(f"addonctl: {first}", *others)
+        raise typer.Exit(Exit.USAGE if isinstance(error, InvalidInput) else Exit.FAILED) from None
 
-        startup.shorten()
 
-        if server:
-            # Closed connections are cycles, and a server cannot leave them for the end as a command does.
-            gc.set_threshold(10_000, 5, 5)
-        settings = read(flags)
-        logs.start(settings.log_level or ("info" if server else "warning"), settings.log_format)
-        code = uvloop.run(_until_signalled(command(settings), server))
-    except AddonctlError as error:
-        complain(f"addonctl: {error}")
-        code = Exit.USAGE if isinstance(error, InvalidInput) else Exit.FAILED
-    raise typer.Exit(code)
+def run(settings: Settings, command: Coroutine[Any, Any, int], *, server: bool = False) -> NoReturn:
+    """For a server, a signal is the ordinary way to end."""
+    startup.leave_out_generated_classes()
+    if server:
+        # Closed connections are cycles, and a server cannot leave them for the end as a command does.
+        gc.set_threshold(10_000, 5, 5)
+    logs.start(settings.log_level or ("info" if server else "warning"), settings.log_format)
+    raise typer.Exit(uvloop.run(_until_signalled(command, server)))
 
 
 async def _until_signalled(command: Coroutine[Any, Any, int], server: bool) -> int:

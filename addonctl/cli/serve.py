@@ -5,15 +5,15 @@ from contextlib import AsyncExitStack, suppress
 from typing import NoReturn
 
 from addonctl.cli.settings import Settings
-from addonctl.controller.loop import Options
-from addonctl.controller.operator import Setup
-from addonctl.controller.server import serving
+from addonctl.controller.manager import Setup
+from addonctl.controller.reconciler.addon import Options
+from addonctl.controller.runtime.server import serving
 from addonctl.controller.service import Service
+from addonctl.engine.connection import Installation
 from addonctl.fleet.shards import Shard
 from addonctl.kube import kubeconfig
 from addonctl.metrics.controller import ControllerMetrics, process_registry
 from addonctl.model.errors import InvalidInput
-from addonctl.model.schema import check_name
 
 
 async def run(settings: Settings) -> NoReturn:
@@ -21,15 +21,14 @@ async def run(settings: Settings) -> NoReturn:
     if root and not root.is_dir():
         raise InvalidInput(f"--source-root {root} is not a folder.")
     options = Options(
-        check_name(settings.owner, "the owner"),
-        check_name(settings.inventory_namespace, "the inventory's namespace"),
+        Installation(settings.owner, settings.inventory_namespace),
         settings.workers,
         settings.resync,
         settings.request_timeout,
         settings.watch_timeout,
     )
     registry = process_registry()
-    setup = Setup(options, Shard.parse(settings.shard), root, ControllerMetrics.of(registry), lambda: True)
+    setup = Setup(options, Shard.parse(settings.shard), root, ControllerMetrics.of(registry))
     access = kubeconfig.resolve(settings.kubeconfig, settings.context)
     service = Service(access, setup, settings.lease_duration if settings.leader_elect else None)
     # Each kind that is watched on each cluster takes a socket.

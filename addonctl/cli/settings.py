@@ -1,11 +1,11 @@
 """Settings: flags first, then ADDONCTL_* variables."""
 
-import os
 import re
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, Field, ValidationError
+from pydantic import BeforeValidator, Field, ValidationError
+from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from addonctl.model.errors import InvalidInput
 
@@ -24,7 +24,9 @@ Duration = Annotated[float, BeforeValidator(_seconds)]
 _lower = BeforeValidator(lambda value: str(value).lower())
 
 
-class Settings(BaseModel):
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="ADDONCTL_", env_ignore_empty=True)
+
     kubeconfig: Path | None = None
     context: str | None = None
     owner: str = "default"
@@ -49,13 +51,13 @@ class Settings(BaseModel):
         return self.model_dump(include={"kubeconfig", "context", "owner", "inventory_namespace", "request_timeout"})
 
 
-def read(flags: dict[str, Any]) -> Settings:
-    given = {name: value for name, value in flags.items() if name in Settings.model_fields and value is not None}
-    # pydantic-settings would do this, but importing it slows the start of every command.
-    variables = {name.lower(): value for name, value in os.environ.items() if value}
-    inherited = {name: variables[key] for name in Settings.model_fields if (key := f"addonctl_{name}") in variables}
+def read(**flags: object) -> Settings:
+    """A flag that is None was not given."""
+    if unknown := flags.keys() - Settings.model_fields.keys():
+        raise TypeError(f"these are no settings: {unknown}")
+    given: dict[str, Any] = {name: value for name, value in flags.items() if value is not None}
     try:
-        return Settings(**inherited | given)
+        return Settings(**given)
     except ValidationError as invalid:
         error = invalid.errors()[0]
         name = str(error["loc"][0])

@@ -1,1 +1,1 @@
-"""The reconcile loop, and what drives it: custom resources in `addonctl run`, a host's provider when embedded."""
+"""The controller: `manager.py` drives it by custom resources, and `embedded.py` by a host."""

@@ -1,4 +1,4 @@
-"""`addonctl run`: the operator, with leader election and an orderly end."""
+"""`addonctl run`: the manager, with leader election and an orderly end."""
 
 import asyncio
 import itertools
@@ -9,10 +9,10 @@ from dataclasses import replace
 from functools import partial
 from typing import NoReturn
 
-from addonctl.controller.leader import Leader
-from addonctl.controller.operator import Operator, Setup
-from addonctl.controller.queue import backoff
-from addonctl.controller.tasks import Tasks
+from addonctl.controller.manager import Manager, Setup
+from addonctl.controller.runtime.leader import Leader
+from addonctl.controller.runtime.queue import backoff
+from addonctl.controller.runtime.tasks import Tasks
 from addonctl.engine.store import make_namespace
 from addonctl.kube.client import Client
 from addonctl.kube.kubeconfig import Access
@@ -28,14 +28,14 @@ _DRAIN_SECONDS = 15
 class Service:
     def __init__(self, access: Access, setup: Setup, lease_duration: float | None) -> None:
         self._access, self._setup, self._lease_duration = access, setup, lease_duration
-        self._operator: Operator | None = None
+        self._manager: Manager | None = None
         self._leader: Leader | None = None
         self._trouble = "it is starting"
 
     def unready(self) -> str:
         """A replica that stands by is ready, or a rolling update could never replace the leader."""
-        if self._operator:
-            return self._operator.unready()
+        if self._manager:
+            return self._manager.unready()
         return self._trouble or ("" if self._leader and self._leader.in_touch else "it cannot reach its Lease")
 
     async def run(self) -> NoReturn:
@@ -45,20 +45,18 @@ class Service:
         async with aclosing(self._client(lambda: True)) as client, Tasks() as tasks:
             await self._await_crds(client)
             if self._lease_duration:
-                name = f"addonctl-{options.owner}-{self._setup.shard.index}"
-                self._leader = Leader(client, options.inventory_namespace, name, self._lease_duration)
-                self._setup = replace(self._setup, may_write=self._leader.leading)
+                name = f"addonctl-{options.installation.owner}-{self._setup.shard.index}"
+                self._leader = Leader(client, options.installation.inventory_namespace, name, self._lease_duration)
+                self._setup = replace(self._setup, options=replace(options, may_write=self._leader.leading))
             gauge = self._setup.metrics.leader.labels(self._leader.ref.name if self._leader else "")
-            gauge.set_function(lambda: self._operator is not None and self._setup.may_write())
+            gauge.set_function(lambda: self._manager is not None and self._setup.options.may_write())
             tasks.spawn(self._leader.run(self._lead) if self._leader else self._lead())
             try:
                 await tasks.until_one_fails()
             except asyncio.CancelledError:
                 log.info("draining")
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(
-                        self._operator.drain() if self._operator else asyncio.sleep(0), _DRAIN_SECONDS
-                    )
+                    await asyncio.wait_for(self._manager.drain() if self._manager else asyncio.sleep(0), _DRAIN_SECONDS)
                 raise
 
     def _client(self, may_write: Callable[[], bool]) -> Client:
@@ -68,9 +66,9 @@ class Service:
     async def _await_crds(self, client: Client) -> None:
         for failures in itertools.count():
             try:
-                if (await client.discover()).resources.keys() >= {ADDON, FLEET, REPORT}:
+                if (await client.discovery()).resources.keys() >= {ADDON, FLEET, REPORT}:
                     if self._lease_duration:
-                        await make_namespace(client, self._setup.options.inventory_namespace)
+                        await make_namespace(client, self._setup.options.installation.inventory_namespace)
                     self._trouble = ""
                     return
                 trouble = 'addonctl\'s CRDs are missing. Install them with "addonctl crds | kubectl apply -f -".'
@@ -82,10 +80,10 @@ class Service:
             await asyncio.sleep(backoff(failures, 0.2, 5))
 
     async def _lead(self) -> None:
-        async with aclosing(self._client(self._setup.may_write)) as client:
+        async with aclosing(self._client(self._setup.options.may_write)) as client:
             await self._await_crds(client)
-            self._operator = Operator(client, self._setup)
+            self._manager = Manager(client, self._setup)
             try:
-                await self._operator.run()
+                await self._manager.run()
             finally:
-                self._operator = None
+                self._manager = None

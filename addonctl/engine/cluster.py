@@ -1,48 +1,36 @@
 """The library's face for one cluster."""
 
 import asyncio
-import difflib
+import time
 from collections.abc import AsyncIterator, Callable, Iterable, Mapping
 from contextlib import aclosing, asynccontextmanager
 from typing import TYPE_CHECKING, Any
 
 from addonctl.concurrency import together
-from addonctl.engine import commands
-from addonctl.engine.passes import Pass
-from addonctl.engine.run import Run, check_regenerate
-from addonctl.engine.target import Batch, Target
-from addonctl.engine.workshop import Workshop
+from addonctl.engine.connection import DEFAULT_INVENTORY_NAMESPACE, DEFAULT_OWNER, ClusterConnection, Installation
+from addonctl.engine.driver import Command, deadline, run_once
+from addonctl.engine.events import Event, describe
+from addonctl.engine.reconcile import Reconciler
+from addonctl.engine.render_cache import RenderCache
+from addonctl.engine.request import Adopt, Apply, Release, Request, States, Status, assignments_of
+from addonctl.engine.results import with_drift
 from addonctl.kube import kubeconfig as kubeconfigs
 from addonctl.kube.client import Client
 from addonctl.kube.kubeconfig import Kubeconfig
 from addonctl.model import documents
 from addonctl.model.addon import Addon
-from addonctl.model.errors import InvalidInput
-from addonctl.model.results import Result
-from addonctl.model.schema import API_VERSION, check_name
+from addonctl.model.assignment import Assignment
+from addonctl.model.errors import InvalidInput, SourceError
+from addonctl.model.results import AddonResult, Result
+from addonctl.model.schema import check_name
 from addonctl.model.state import State
-from addonctl.planner.observed import Sibling
+from addonctl.planner.objects.frozen import names_of
+from addonctl.planner.plan import listed
 
 if TYPE_CHECKING:
     from addonctl.metrics.addons import Registry
 
-Addons = Iterable[Addon | Mapping[str, Any]]
-States = Mapping[str, State | str | bool | None]
-
-OWNER = "default"
-INVENTORY_NAMESPACE = "addonctl-system"
-
-
-def siblings_of(addons: Mapping[str, Addon], states: States) -> dict[str, Sibling]:
-    """A state in `states`, None included, overrides the document's."""
-    for name in states.keys() - addons.keys():
-        nearest = difflib.get_close_matches(name, addons, n=1)
-        hint = f'Did you mean "{nearest[0]}"?' if nearest else f"The addons are: {', '.join(addons)}."
-        raise InvalidInput(f'a state is given for "{name}", but no Addon has that name. {hint}')
-    return {
-        name: Sibling(State.from_toggle(states.get(name, addon.spec.state)), tuple(addon.spec.depends_on))
-        for name, addon in addons.items()
-    }
+AddonDocuments = Iterable[Addon | Mapping[str, Any]]
 
 
 class Cluster:
@@ -52,41 +40,30 @@ class Cluster:
     raised for a wrong document or state, before anything is written.
     """
 
-    def __init__(self, target: Target, name: str, registry: "Registry | None") -> None:
-        self._target, self._name, self._metrics = target, name, None
+    def __init__(
+        self, connection: ClusterConnection, cache: RenderCache, name: str, registry: "Registry | None"
+    ) -> None:
+        self._connection, self._cache, self._name, self._metrics = connection, cache, name, None
         if registry is not None:
             from addonctl.metrics.addons import AddonMetrics
 
             self._metrics = AddonMetrics.of(registry)
 
-    def _batch(self, addons: Addons, states: States | None, force: bool, regenerate: Iterable[str] = ()) -> Batch:
-        by_name = {addon.name: addon for addon in documents.coerce(addons)}
-        renewed = frozenset(name.lower() for name in regenerate)
-        return Batch(
-            self._target,
-            by_name,
-            siblings_of(by_name, states or {}),
-            self._target.client,
-            force=force,
-            regenerate=renewed,
-        )
-
     async def plan(
         self,
-        addons: Addons,
+        addons: AddonDocuments,
         states: States | None = None,
         *,
         regenerate: Iterable[str] = (),
         force: bool = False,
     ) -> Result:
         """What `reconcile` would do, with diffs. Writes nothing."""
-        batch = self._batch(addons, states, force, regenerate)
-        await check_regenerate(batch)
-        return Result(tuple(await together(Pass(batch, name).preview() for name in batch.addons)))
+        request = Request(_assignments(addons, states), _apply(regenerate), preview=True, force=force)
+        return await self._run_once(request)
 
     async def reconcile(
         self,
-        addons: Addons,
+        addons: AddonDocuments,
         states: States | None = None,
         *,
         wait: bool = False,
@@ -100,22 +77,21 @@ class Cluster:
         It waits up to `timeout` seconds for whatever gates a later write, and with `wait` for the final
         health too. `progress` gets an addon's name and a line of text.
         """
-        batch = self._batch(addons, states, force, regenerate)
-        await check_regenerate(batch)
-        results = await Run(batch, wait, timeout, progress or (lambda *_: None)).results()
-        if self._metrics:
-            for result in results:
-                self._metrics.record(self._name, result)
-        return Result(tuple(results))
+
+        def listener(name: str, event: Event) -> None:
+            if progress and (text := describe(event)):
+                progress(name, text)
+
+        return await self._reconcile(addons, states, regenerate, listener, wait=wait, timeout=timeout, force=force)
 
     async def status(self, *names: str) -> Result:
         """Health, drift, and what is kept or stuck, from the cluster alone. Without names: every addon."""
-        batch = self._batch((), None, force=False)
-        checked = [check_name(name, "an addon's name") for name in names]
-        await self._target.discover(batch.trusted_since)
-        return Result(
-            tuple(await together(commands.status(batch, name) for name in checked or await self._target.store.addons()))
-        )
+        named = [_named(name) for name in dict.fromkeys(names)]
+        began = time.monotonic()
+        await self._connection.discovery()
+        named = named or [_named(name) for name in await self._connection.store.addons()]
+        request = Request(_assignments(named), Status(), made=began)
+        return Result(tuple(map(with_drift, await self._run_once(request))))
 
     async def adopt(
         self,
@@ -126,32 +102,77 @@ class Cluster:
         force: bool = False,
     ) -> Result:
         """Label the existing objects that the addon renders, and with `from_helm` retire that release."""
-        return await self._adopt(addon, from_helm, preview, force, None)
-
-    async def _adopt(
-        self,
-        addon: Addon | Mapping[str, Any],
-        from_helm: str | None,
-        preview: bool,
-        force: bool,
-        shown: Result | None,
-    ) -> Result:
-        commands.check_release(from_helm)
-        batch = self._batch([addon], None, force)
-        (name,) = batch.addons
-        result = await commands.adopt(batch, name, from_helm, preview=preview, shown=shown[name] if shown else None)
-        if self._metrics and not preview:
-            self._metrics.record(self._name, result)
-        return Result((result,))
+        return await self._adopt(addon, Adopt(from_helm), preview=preview, force=force)
 
     async def release(self, name: str, *, preview: bool = False, force: bool = False) -> Result:
         """Remove the addon's labels and inventory. Nothing else is deleted."""
-        document = {
-            "apiVersion": API_VERSION,
-            "kind": "Addon",
-            "metadata": {"name": check_name(name, "an addon's name")},
-        }
-        return Result((await commands.release(self._batch([document], None, force), name, preview=preview),))
+        return await self._run_once(Request(_assignments([_named(name)]), Release(), preview, force))
+
+    async def _adopt(self, addon: Addon | Mapping[str, Any], adopt: Adopt, *, preview: bool, force: bool) -> Result:
+        result = await self._run_once(Request(_assignments([addon]), adopt, preview, force))
+        return result if preview else self._counted(result)
+
+    async def _reconcile(
+        self,
+        addons: AddonDocuments,
+        states: States | None,
+        regenerate: Iterable[str],
+        listener: Callable[[str, Event], None],
+        *,
+        wait: bool,
+        timeout: float,
+        force: bool,
+    ) -> Result:
+        request = Request(_assignments(addons, states), _apply(regenerate), force=force)
+        try:
+            async with asyncio.timeout_at(deadline(request, timeout)):
+                reconciler = await self._reconciler(request)
+        except TimeoutError:
+            raise SourceError(f"timed out after {timeout:g}s, waiting for the sources to render.") from None
+        return self._counted(await Command(reconciler, wait=wait, timeout=timeout, listener=listener).run())
+
+    async def _run_once(self, request: Request) -> Result:
+        reconciler = await self._reconciler(request)
+        return Result(tuple(await together(run_once(reconciler, name) for name in request.assignments)))
+
+    async def _reconciler(self, request: Request) -> Reconciler:
+        reconciler = Reconciler(self._connection, self._cache, request)
+        if isinstance(request.operation, Apply) and request.operation.regenerate:
+            for name in request.assignments:
+                self._cache.release(self._connection, name)
+            await _check_regenerate(reconciler, request.operation.regenerate)
+        return reconciler
+
+    def _counted(self, results: Iterable[AddonResult]) -> Result:
+        result = Result(tuple(results))
+        if self._metrics:
+            for each in result:
+                self._metrics.record(self._name, each)
+        return result
+
+
+def _assignments(addons: AddonDocuments, states: States | None = None) -> dict[str, Assignment]:
+    return assignments_of({addon.name: addon for addon in documents.coerce(addons)}, states or {})
+
+
+def _apply(regenerate: Iterable[str]) -> Apply:
+    return Apply(frozenset(name.lower() for name in regenerate))
+
+
+def _named(name: str) -> Addon:
+    return documents.placeholder(check_name(name, "an addon's name"))
+
+
+async def _check_regenerate(reconciler: Reconciler, names: frozenset[str]) -> None:
+    """Before any write: each name must be that of an object with generated fields."""
+    await reconciler.connection.discovery()
+    generated = []
+    for name in (name for name, each in reconciler.request.assignments.items() if each.state is State.ENABLED):
+        desired = (await reconciler.renders.get(name)).desired
+        generated += [each.ref for each in (*desired.objects.values(), *desired.hooks.values()) if each.generated]
+    if unknown := names - {name for ref in generated for name in names_of(ref)}:
+        known = f"These have some: {listed(generated)}." if generated else "No enabled addon renders any."
+        raise InvalidInput(f"cannot regenerate {listed(unknown)}: no such object has generated fields. {known}")
 
 
 @asynccontextmanager
@@ -161,16 +182,15 @@ async def connect(
     context: str | None = None,
     registry: "Registry | None" = None,
     name: str | None = None,
-    owner: str = OWNER,
-    inventory_namespace: str = INVENTORY_NAMESPACE,
+    owner: str = DEFAULT_OWNER,
+    inventory_namespace: str = DEFAULT_INVENTORY_NAMESPACE,
     request_timeout: float = 30,
 ) -> AsyncIterator[Cluster]:
     """A cluster, from a kubeconfig's path or content. Without one, kubectl's rules apply.
 
     Counts go into `registry`, under the cluster's `name` (default: its server's host and port).
     """
-    check_name(owner, "the owner")
-    check_name(inventory_namespace, "the inventory's namespace")
+    installation = Installation(owner, inventory_namespace)
     access = await asyncio.to_thread(kubeconfigs.resolve, kubeconfig, context)
     async with aclosing(Client(access, request_timeout)) as client:
-        yield Cluster(Target(client, owner, inventory_namespace, Workshop()), name or access.host, registry)
+        yield Cluster(ClusterConnection(client, installation, client), RenderCache(), name or access.host, registry)

@@ -3,95 +3,137 @@
 import asyncio
 import secrets
 import time
-from collections.abc import Callable, Sequence
-from contextlib import nullcontext, suppress
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
 from itertools import groupby
 
-from addonctl.concurrency import together
+from addonctl.concurrency import Limiter, together
+from addonctl.engine import refusals
+from addonctl.engine.connection import ClusterConnection
+from addonctl.engine.events import AwaitingCrds, Done, Emit, Failed, Outcome, PlanAgain, Rejected, Wait, Written
+from addonctl.engine.rendering import RenderedAddon
 from addonctl.engine.store import Stored
-from addonctl.engine.target import Batch
 from addonctl.kube.errors import ApiError, Unreachable
+from addonctl.model.addon import HealthCheck
 from addonctl.model.apis import Resource
+from addonctl.model.checkpoint import Checkpoint
 from addonctl.model.errors import ClusterError
+from addonctl.model.guard import guard
 from addonctl.model.inventory import Entry, Inventory
-from addonctl.model.objects import CRD, SECRET, Obj, Ref, dig, uid
+from addonctl.model.objects import CRD, uid
 from addonctl.model.state import State
-from addonctl.planner import health, record
+from addonctl.model.wellknown import OwnerLabels
+from addonctl.planner import health, record, unchanged
 from addonctl.planner.apply.writes import with_token
 from addonctl.planner.diff import fields
-from addonctl.planner.plan import Plan, PlanInput, Stage, Step, listed
+from addonctl.planner.observed import ApplyFeedback
+from addonctl.planner.plan import Plan, Stage, Step, listed
 
-# CRDs are established within moments, which is not worth another round.
+# CRDs are established within moments, which is not worth another pass.
 _ESTABLISH_SECONDS = 5
 # The server establishes them one by one, and takes longer over a crowd.
 _CRDS_AT_ONCE = 2
 
 
-@dataclass(slots=True)
-class Outcome:
-    written: list[Step] = field(default_factory=list)
-    rejected: dict[Ref, str] = field(default_factory=dict)
-    # Why the cluster must be read again at once: something changed under us, or a refusal taught us.
-    again: str = ""
-    # What the remaining writes wait for.
-    waits: str = ""
-    failure: str = ""
+@dataclass(frozen=True, slots=True)
+class ExecutionInput:
+    plan: Plan
+    stored: Stored
+    owner_labels: OwnerLabels
+    driver: str
+    health_checks: Sequence[HealthCheck]
+    feedback: ApplyFeedback
+    # Given for a plan that applies bodies.
+    rendered: RenderedAddon | None
+    # Not sealed yet. It is stored with the inventory if the whole plan is carried out.
+    checkpoint: Checkpoint | None
+
+
+@guard
+def with_intents(inventory: Inventory, intents: Sequence[Entry]) -> Inventory:
+    """Promise 10: an object whose reply is lost can still be proved ours."""
+    return inventory.with_entries(intents)
+
+
+@guard
+def stops_the_plan(rejections: int) -> bool:
+    """Promise 8: later stages, and so prunes, follow a wholly successful apply only."""
+    return rejections > 0
 
 
 class Execution:
-    def __init__(self, batch: Batch, at: PlanInput, plan: Plan, stored: Stored, tell: Callable[[str], None]) -> None:
-        self._batch, self._at, self._plan, self._stored, self._tell = batch, at, plan, stored, tell
-        self._client, self._store = batch.target.client, batch.target.store
-        self._inventory = replace(plan.inventory or Inventory(at.owner_labels.addon), driver=batch.driver)
-        self._outcome = Outcome()
-        self._crds_written = self._unreachable = False
-        self._known_dead = frozenset(at.observed.feedback.dead_webhooks)
+    def __init__(self, connection: ClusterConnection, given: ExecutionInput, emit: Emit) -> None:
+        self._client, self._store, self._given, self._emit = connection.client, connection.store, given, emit
+        self._plan, self._stored, self._feedback = given.plan, given.stored, given.feedback
+        inventory = given.plan.inventory or Inventory(given.owner_labels.addon)
+        self._inventory = replace(inventory, driver=given.driver, checkpoint=None)
         self._intents: list[Entry] = []
+        self._written: list[Step] = []
+        self._rejections = 0
+        # Why the cluster must be read again, what the remaining writes wait for, and what has gone wrong.
+        self._conflict = self._waits = self._failure = ""
+        self._crds_written = self._unreachable = False
 
-    async def run(self) -> Outcome:
-        outcome = self._outcome
+    async def run(self) -> tuple[Outcome, Stored]:
+        """With the inventory as it is stored now."""
         try:
             await self._run()
         except ApiError as error:
             # From the inventory's own writes, or from discovery.
             if error.raced or error.status == 404:
-                outcome.again = str(error)
+                self._conflict = str(error)
             elif not self._learns_of_a_dead_webhook(error):
-                outcome.failure = str(error)
+                self._failure = str(error)
         except ClusterError as error:
-            outcome.failure = str(error)
-        return outcome
+            self._failure = str(error)
+        return self._outcome(), self._stored
+
+    def _outcome(self) -> Outcome:
+        if self._failure or self._rejections or any(step.failed for step in self._plan.steps):
+            return Failed(self._failure)
+        if self._conflict:
+            return PlanAgain(self._conflict, feedback=self._feedback)
+        if self._waits and self._written:
+            return PlanAgain(self._waits, conflict=False, feedback=self._feedback)
+        return Wait(self._waits, self._plan.awaited) if self._waits else Done()
 
     async def _run(self) -> None:
         steps = [step for step in self._plan.steps if step.writes or step.waits or step.failed]
         horizon = min((step.stage for step in steps if step.waits or step.failed), default=max(Stage))
         due = sorted((step for step in steps if step.stage <= horizon), key=lambda step: step.stage)
-        self._store.check_size(self._plan)
         # A dead webhook may refuse the inventory's write too, so its delete goes before that.
-        if any(step.writes for step in due) and horizon is not Stage.UNBLOCK:
+        recording = self._plan.inventory is not None and horizon is not Stage.UNBLOCK
+        if recording and any(step.writes for step in due):
             due = [self._intend(step) if step.entry and (step.body or step.patch) else step for step in due]
-            self._inventory = self._inventory.with_entries(self._intents)
-            if self._plan.inventory:
-                self._stored = await self._store.save(self._inventory, self._stored)
-
-        stopped_at: Stage | None = None
-        for stage, group in groupby(due, key=lambda step: step.stage):
-            if not await self._stage(list(group)):
-                stopped_at = stage
-                break
+            self._inventory = with_intents(self._inventory, self._intents)
+            self._stored = await self._store.save(self._inventory, self._stored)
+        stopped_at = await self._stages(due)
         if self._plan.revision is not None and (stopped_at is None or stopped_at > Stage.POST_HOOKS):
             self._inventory = replace(self._inventory, installed=True, revision=self._plan.revision, hooks={})
-        if self._plan.inventory is None or self._unreachable or horizon is Stage.UNBLOCK:
+        if recording and not self._unreachable:
+            await self._record()
+
+    async def _stages(self, due: Sequence[Step]) -> Stage | None:
+        """The stage at which it had to stop, if any."""
+        for stage, group in groupby(due, key=lambda step: step.stage):
+            if not await self._stage(list(group)):
+                return Stage(stage)
+        return None
+
+    async def _record(self) -> None:
+        inventory, checkpoint = self._inventory, self._given.checkpoint
+        if inventory.state is State.DISABLED and not inventory.entries:
+            self._stored = await self._store.delete(inventory.addon, self._stored)
             return
-        if self._inventory.state is State.DISABLED and not self._inventory.entries:
-            await self._store.delete(self._at.owner_labels.addon, self._stored)
-        else:
-            await self._store.save(self._inventory, self._stored)
+        if checkpoint and not checkpoint.lookups and isinstance(self._outcome(), Done):
+            inventory = replace(inventory, checkpoint=unchanged.seal(checkpoint, inventory).as_obj())
+        self._stored = await self._store.save(inventory, self._stored)
 
     def _intend(self, step: Step) -> Step:
         assert step.entry
-        intent = record.intent(step, self._at.entries.get(step.ref), secrets.token_hex(8))
+        before = self._given.stored.inventory
+        intent = record.intent(step, before.entries.get(step.ref) if before else None, secrets.token_hex(8))
         self._intents.append(intent)
         if step.live is None and step.body:
             return replace(
@@ -101,47 +143,45 @@ class Execution:
 
     async def _stage(self, steps: Sequence[Step]) -> bool:
         """Whether the next stage may begin."""
-        outcome = self._outcome
-        before = len(outcome.written)
-        slots = asyncio.Semaphore(_CRDS_AT_ONCE)
+        before, crds = len(self._written), Limiter(_CRDS_AT_ONCE)
 
         async def write(step: Step) -> None:
-            async with slots if step.ref.group_kind == CRD else nullcontext():
+            async with crds.slot() if step.ref.group_kind == CRD else nullcontext():
                 await self._step(step)
 
         await together(write(step) for step in steps if step.writes)
-        written = outcome.written[before:]
-        self._inventory = self._inventory.with_entries(step.entry for step in written if step.entry and step.body)
-        outcome.waits = outcome.waits or listed({step.waits for step in steps if step.waits})
-        if outcome.again or outcome.rejected or outcome.failure or outcome.waits or any(step.failed for step in steps):
+        applied = [step for step in self._written[before:] if step.body]
+        self._inventory = self._inventory.with_entries(step.entry for step in applied if step.entry)
+        self._waits = self._waits or listed({step.waits for step in steps if step.waits})
+        failed = self._failure or stops_the_plan(self._rejections) or any(step.failed for step in steps)
+        if failed or self._conflict or self._waits:
             return False
-        if crds := [Resource.of_crd(step.body) for step in written if step.body and step.ref.group_kind == CRD]:
+        if kinds := [Resource.of_crd(step.body) for step in applied if step.body and step.ref.group_kind == CRD]:
             self._crds_written = True
-            await self._await_established(crds)
-        return not (outcome.again or outcome.waits)
+            await self._await_established(kinds)
+        return not (self._conflict or self._waits)
 
     async def _await_established(self, crds: Sequence[Resource]) -> None:
-        self._tell("waiting for CRDs to be established")
+        self._emit(AwaitingCrds())
         began = time.monotonic()
         while True:
             late = (waited := time.monotonic() - began) > _ESTABLISH_SECONDS
             # The one that was written last is likely to be the last to be served.
             if late or not crds[-1].versions or await self._client.announces(crds[-1]):
-                await self._batch.target.discover(time.monotonic())
-                apis = self._client.apis
+                apis = await self._client.discovery()
                 if all(apis.serves(crd.group_kind, version) for crd in crds for version in crd.versions):
                     break
             if late:
-                self._outcome.waits = "its CRDs to be established"
+                self._waits = "its CRDs to be established"
                 return
             await asyncio.sleep(0.02 + waited / 50)
-        if not self._batch.products[self._at.owner_labels.addon].renders_alike_on(apis):
-            self._outcome.again = "the source renders differently now that its CRDs exist"
+        if self._given.rendered and not self._given.rendered.render.rendered.holds_on(apis):
+            self._conflict = "the source renders differently now that its CRDs exist"
 
     async def _step(self, step: Step) -> None:
         if self._unreachable:
             return
-        live, manager, checks = step.live, self._at.owner_labels.manager, self._at.addon.spec.health_checks
+        live, manager, checks = step.live, self._given.owner_labels.manager, self._given.health_checks
         try:
             if step.patch and live:
                 live = await self._client.patch(step.ref, live, step.patch)
@@ -154,70 +194,41 @@ class Execution:
             await self._refused(step, error)
             return
         except ClusterError as error:
-            self._unreachable = isinstance(error, Unreachable)
-            self._outcome.failure = str(error)
+            self._unreachable = self._unreachable or isinstance(error, Unreachable)
+            self._failure = str(error)
             return
         if step.body and live and step.entry:
             entry = replace(step.entry, uid=uid(live), fingerprint=fields.fingerprint(live, manager))
             state = health.of(step.ref, live, checks)
             step = replace(step, live=live, entry=entry, health=state.status, message=step.message or state.why)
-        self._outcome.written.append(step)
-        self._tell(f"{step.action.value} {step.ref}")
+        self._written.append(step)
+        self._emit(Written(step))
 
     async def _refused(self, step: Step, error: ApiError) -> None:
-        outcome, said = self._outcome, self._said(step, error)
-        if error.raced or error.status == 404 or "being terminated" in error.said:
-            outcome.again = said
+        rendered = self._given.rendered
+        said = refusals.explain(step, error, rendered)
+        if error.raced or error.status == 404 or error.namespace_is_terminating:
+            self._conflict = said
         elif step.ref.custom and self._crds_written and error.status in (422, 500) and error.dead_webhook is None:
-            outcome.waits = "its CRDs' new schemas to take effect"
-        elif step.body and error.dead_webhook is not None and self._is_own_webhook(step.ref, error.dead_webhook):
-            outcome.waits = f"its own webhook to answer for {step.ref}"
+            self._waits = "its CRDs' new schemas to take effect"
+        elif step.body and rendered and refusals.is_by_own_webhook(step, error, rendered.desired):
+            self._waits = f"its own webhook to answer for {step.ref}"
         elif self._learns_of_a_dead_webhook(error):
             pass
-        elif step.recreatable and error.status == 422 and step.live and await self._could_be_created(step):
-            self._at.observed.feedback.immutable.add(uid(step.live))
-            outcome.again = said
+        elif step.live and rendered and await refusals.needs_recreating(self._client, step, error, rendered.desired):
+            self._feedback = replace(self._feedback, immutable=self._feedback.immutable | {uid(step.live)})
+            self._conflict = said
         else:
-            immutable = error.status == 422 and step.live and ("immutable" in error.said or "Forbidden" in error.said)
-            outcome.rejected[step.ref] = said + (
-                " To replace the object, list it in recreate." if immutable and not step.recreatable else ""
-            )
-
-    def _said(self, step: Step, error: ApiError) -> str:
-        """Promise 12: the server quotes what it refuses."""
-        if step.body and step.ref.group_kind == SECRET and not error.lacks_permission and error.dead_webhook is None:
-            at = f" for {listed(set(error.fields))}" if error.fields else ""
-            return error.explain(f"the server refused it{at}; its text is withheld, since it may quote the Secret")
-        product = self._batch.products.get(self._at.owner_labels.addon)
-        # The server quotes a whole pod template when it refuses to change one.
-        said = product.redactor.scrub(error.said) if product and not error.lacks_permission else error.said
-        return error.explain(said if len(said) < 700 else f"{said[:400]} … {said[-200:]}")
+            self._rejections += 1
+            self._emit(Rejected(step.ref, said + refusals.advice(step, error)))
 
     def _learns_of_a_dead_webhook(self, error: ApiError) -> bool:
         """The next plan deletes it first, if it is the addon's own and on its way out."""
-        if not error.dead_webhook or not any(step.propagation for step in self._plan.steps):
+        name = error.dead_webhook
+        if not name or name in self._given.feedback.dead_webhooks:
             return False
-        if error.dead_webhook in self._known_dead:
+        if not any(step.propagation for step in self._plan.steps):
             return False
-        self._at.observed.feedback.dead_webhooks.add(error.dead_webhook)
-        self._outcome.again = str(error)
+        self._feedback = replace(self._feedback, dead_webhooks=self._feedback.dead_webhooks | {name})
+        self._conflict = str(error)
         return True
-
-    def _is_own_webhook(self, ref: Ref, name: str) -> bool:
-        wanted = self._batch.products[self._at.owner_labels.addon].desired.objects.values()
-        if not name:
-            return any(
-                each.ref.group_kind == CRD and Resource.of_crd(each.body).group_kind == ref.group_kind
-                for each in wanted
-            )
-        return any(dig(hook, "name") == name for each in wanted for hook in each.body.get("webhooks") or ())
-
-    async def _could_be_created(self, step: Step) -> bool:
-        """Whether only the old object is in the way. Deleting it would not mend an invalid one."""
-        body: Obj = self._batch.products[self._at.owner_labels.addon].desired.objects[step.ref].body
-        with suppress(Unreachable):
-            try:
-                await self._client.create(body, dry_run=True)
-            except ApiError as error:
-                return error.status == 409
-        return False

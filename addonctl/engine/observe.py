@@ -3,17 +3,17 @@
 from collections import defaultdict
 from collections.abc import Awaitable, Callable
 from contextlib import aclosing
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from addonctl.concurrency import together
-from addonctl.engine.target import Batch
+from addonctl.engine.connection import ClusterConnection
 from addonctl.kube.client import Client
-from addonctl.kube.errors import ApiError
+from addonctl.kube.errors import AnswerTooDeep, AnswerTooLarge, ApiError
 from addonctl.model.apis import Resource
-from addonctl.model.errors import SourceError
 from addonctl.model.objects import Obj, Ref
 from addonctl.model.wellknown import ADDON_LABEL
-from addonctl.planner.observed import Listing, Observed, Question, Read, Records, Renders, RendersOffline
+from addonctl.planner.observed import Listing, Observed, Question, Read, Records, Renders, RendersOffline, Supply
 
 T = TypeVar("T")
 # From this many reads of one kind in one namespace, a list is tried first.
@@ -21,30 +21,54 @@ _MANY = 6
 _FULL_PAGE = 100
 
 
-async def settle(batch: Batch, observed: Observed, planner: Callable[[], T]) -> T:
-    while True:
-        observed.unanswered.clear()
-        result = planner()
-        if not observed.unanswered:
-            return result
-        groups = defaultdict[object, list[Question]](list)
-        for each in observed.unanswered:
-            alike = (
-                (each.ref.group_kind, each.ref.namespace, each.full, each.version) if isinstance(each, Read) else each
-            )
-            groups[alike].append(each)
-        await together(_answer_all(batch, observed, group) for group in groups.values())
+@dataclass(frozen=True, slots=True)
+class Observer:
+    connection: ClusterConnection
+    # What an addon renders, and which objects it renders when `lookup` finds nothing.
+    supply: Callable[[str], Awaitable[Supply | None]]
+    offline: Callable[[str], Awaitable[frozenset[Ref]]]
+
+    async def settle(self, observed: Observed, planner: Callable[[], T]) -> T:
+        while True:
+            observed.unanswered.clear()
+            result = planner()
+            if not observed.unanswered:
+                return result
+            groups = defaultdict[object, list[Question]](list)
+            for each in observed.unanswered:
+                groups[_likeness(each)].append(each)
+            await together(self._answer_all(observed, group) for group in groups.values())
+
+    async def _answer_all(self, observed: Observed, questions: list[Question]) -> None:
+        reads = [each for each in questions if isinstance(each, Read)]
+        if len(reads) >= _MANY:
+            observed.answers |= await _by_listing(self.connection.client, reads)
+        remaining = [each for each in questions if each not in observed.answers]
+        observed.answers.update(zip(remaining, await together(map(self._answer, remaining)), strict=True))
+
+    async def _answer(self, question: Question) -> Any:
+        client = self.connection.client
+        match question:
+            case Read(ref, full, version):
+                resource = client.apis.find(ref.group_kind)
+                if resource is None:
+                    return None
+                return await _in_some_version(resource, version, lambda v: client.get(ref, v, metadata_only=not full))
+            case Listing():
+                return await _listing(client, question)
+            case Records(addon):
+                return (await self.connection.store.load(addon)).inventory
+            case Renders(addon):
+                return await self.supply(addon)
+            case RendersOffline(addon):
+                return await self.offline(addon)
 
 
-async def _answer_all(batch: Batch, observed: Observed, questions: list[Question]) -> None:
-    reads = [each for each in questions if isinstance(each, Read)]
-    if len(reads) >= _MANY:
-        observed.answers |= await _by_listing(batch.target.client, reads)
-
-    async def answer(question: Question) -> None:
-        observed.answers[question] = await _answer(batch, question)
-
-    await together(answer(each) for each in questions if each not in observed.answers)
+def _likeness(question: Question) -> object:
+    """Reads that one list could answer are alike."""
+    if isinstance(question, Read):
+        return question.ref.group_kind, question.ref.namespace, question.full, question.version
+    return question
 
 
 async def _by_listing(client: Client, reads: list[Read]) -> dict[Any, Obj | None]:
@@ -59,37 +83,12 @@ async def _by_listing(client: Client, reads: list[Read]) -> dict[Any, Obj | None
     try:
         async with aclosing(client.pages(resource, first.ref.namespace, size=len(reads) * 4 + 100, **options)) as pages:
             page = await anext(pages)
-    except ApiError:
+    except (ApiError, AnswerTooDeep, AnswerTooLarge):
+        # The list has other addons' objects too, and they are not this one's trouble.
         return {}
     found = {Ref.of(item, resource.group_kind): item for item in page["items"]}
     complete = not (selector or page["metadata"].get("continue"))
     return {each: found.get(each.ref) for each in reads if complete or each.ref in found}
-
-
-async def _answer(batch: Batch, question: Question) -> Any:
-    client = batch.target.client
-    match question:
-        case Read(ref, full, version):
-            resource = client.apis.find(ref.group_kind)
-            if resource is None:
-                return None
-            return await _in_some_version(resource, version, lambda v: client.get(ref, v, metadata_only=not full))
-        case Listing():
-            return await _listing(client, question)
-        case Records(addon):
-            return (await batch.target.store.load(addon)).inventory
-        case Renders(addon):
-            try:
-                product = await batch.product(addon)
-            except SourceError:
-                return None
-            return product.desired.supply(batch.addons[addon].namespace)
-        case RendersOffline(addon):
-            try:
-                return frozenset((await batch.offline(addon)).desired.objects)
-            except SourceError:
-                # Such a chart needs what it looks up, so it is not one that renders for want of it.
-                return frozenset()
 
 
 async def _in_some_version(resource: Resource, version: str | None, read: Callable[[str], Awaitable[T]]) -> T:

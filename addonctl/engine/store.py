@@ -1,16 +1,18 @@
 """Inventories in the cluster: one Secret for each installation and addon."""
 
 import base64
+import re
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from addonctl.kube.client import Client
 from addonctl.kube.errors import ApiError
 from addonctl.model import inventory as stored_form
 from addonctl.model import limits, wellknown
 from addonctl.model.errors import AddonctlError
-from addonctl.model.inventory import Inventory
+from addonctl.model.inventory import Inventory, NewerInventory
 from addonctl.model.objects import SECRET, Obj, Ref, dig, labels
+from addonctl.model.schema import NAME_PATTERN
 from addonctl.planner.plan import Plan
 
 TYPE = "addonctl.dev/inventory"
@@ -45,19 +47,16 @@ class Store:
         secret = await self.client.get(ref)
         if secret is None:
             return Stored()
+        if secret.get("type") != TYPE:
+            raise _unusable(ref, "is some other Secret")
         try:
-            if secret.get("type") != TYPE:
-                raise ValueError("is some other Secret")
             inventory = stored_form.decode(base64.b64decode(dig(secret, "data", _KEY) or ""))
-            if inventory.addon != addon:
-                raise ValueError("belongs to another addon")
-        except ValueError as error:
-            advice = (
-                ""
-                if "newer" in str(error)
-                else ". Restore it, or delete it and enable the addon to adopt its objects again"
-            )
-            raise InventoryError(f"its inventory {ref} {error}{advice}.") from None
+        except NewerInventory:
+            raise InventoryError(f"its inventory {ref} was written by a newer addonctl. Upgrade addonctl.") from None
+        except ValueError:
+            raise _unusable(ref, "is damaged") from None
+        if inventory.addon != addon:
+            raise _unusable(ref, "belongs to another addon")
         return Stored(inventory, {"metadata": {key: secret["metadata"][key] for key in ("uid", "resourceVersion")}})
 
     async def addons(self) -> list[str]:
@@ -66,14 +65,14 @@ class Store:
             self.client.resource(SECRET), self.namespace, selector=selector, metadata_only=True
         )
         named = ((ref, labels(secret)[wellknown.INVENTORY_LABEL]) for ref, secret in found.items())
-        return sorted(addon for ref, addon in named if ref == self.ref(addon))
+        return sorted(addon for ref, addon in named if ref == self.ref(addon) and re.fullmatch(NAME_PATTERN, addon))
 
     def check_size(self, plan: Plan) -> None:
         """Of the inventory as it will be once the whole plan is carried out."""
         written = [step.entry for step in plan.steps if step.entry and step.writes]
-        if plan.inventory is None or all(entry.ref in plan.inventory.entries for entry in written):
+        if plan.inventory is None or plan.blocked or all(entry.ref in plan.inventory.entries for entry in written):
             return
-        inventory = plan.inventory.with_entries(written)
+        inventory = replace(plan.inventory.with_entries(written), checkpoint=None)
         unfilled = sum(not entry.uid for entry in inventory.entries.values())
         if len(stored_form.encode(inventory)) + unfilled * _ENTRY_GROWTH > limits.INVENTORY_BYTES:
             raise InventoryError(
@@ -85,6 +84,8 @@ class Store:
         """Onto exactly what was read. Writes nothing if nothing changed."""
         if inventory == before.inventory:
             return before
+        if len(data := stored_form.encode(inventory)) > limits.INVENTORY_BYTES and inventory.checkpoint:
+            return await self.save(replace(inventory, checkpoint=None), before)
         ref, manager = self.ref(inventory.addon), wellknown.OwnerLabels(inventory.addon, self.owner).manager
         body = {
             "apiVersion": "v1",
@@ -95,7 +96,7 @@ class Store:
                 "namespace": ref.namespace,
                 "labels": {wellknown.INVENTORY_LABEL: inventory.addon, wellknown.OWNER_LABEL: self.owner},
             },
-            "data": {_KEY: base64.b64encode(stored_form.encode(inventory)).decode()},
+            "data": {_KEY: base64.b64encode(data).decode()},
         }
         if not (before.live or self._seen_namespace):
             await make_namespace(self.client, self.namespace)
@@ -111,6 +112,11 @@ class Store:
         if before.live:
             await self.client.delete(self.ref(addon), before.live)
         return Stored()
+
+
+def _unusable(ref: Ref, problem: str) -> InventoryError:
+    advice = "Restore it, or delete it and enable the addon to adopt its objects again"
+    return InventoryError(f"its inventory {ref} {problem}. {advice}.")
 
 
 async def make_namespace(client: Client, name: str) -> None:

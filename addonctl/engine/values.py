@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from addonctl.kube.client import Client
-from addonctl.model import yamlio
+from addonctl.model import limits, nesting, yamlio
 from addonctl.model.addon import Addon
 from addonctl.model.errors import InvalidInput, SourceError
 from addonctl.model.objects import CONFIG_MAP, SECRET, Obj, Ref
@@ -63,7 +63,9 @@ async def resolve(addon: Addon, client: Client | None, overrides: Mapping[str, A
             values.merged = _merged(values.merged, found)
     values.merged = _merged(values.merged, addon.spec.values)
     for path, value in (*targeted, *overrides.items()):
-        values.merged = _with(values.merged, keys_of(path), value)
+        if len(keys := keys_of(path)) > limits.NESTING or nesting.too_deep(value):
+            raise SourceError(f"a value {nesting.TOO_DEEP}.")
+        values.merged = _with(values.merged, keys, value)
 
     if client and addon.spec.source and (login := addon.spec.source.credentials):
         ref = Ref(*SECRET, login.namespace, login.name)

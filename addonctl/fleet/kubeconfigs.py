@@ -9,10 +9,10 @@ from addonctl.kube.kubeconfig import Access
 from addonctl.model.errors import InvalidInput
 
 
-async def access_to(home: Client, membership: Membership) -> Access:
+async def access_to(management: Client, membership: Membership) -> Access:
     """Raises InvalidInput if the Secret is missing or refused, and ClusterError if it cannot be read."""
     for ref in membership.secrets:
-        if (secret := await home.get(ref)) is not None:
+        if (secret := await management.get(ref)) is not None:
             data = secret.get("data") or {}
             for key in (key for key in membership.keys if key in data):
                 return kubeconfig.untrusted(base64.b64decode(data[key]), str(ref))

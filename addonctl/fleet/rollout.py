@@ -13,6 +13,7 @@ from pydantic import TypeAdapter
 from addonctl.model import compressed
 from addonctl.model.addon import Addon
 from addonctl.model.fleet import Rollout
+from addonctl.model.guard import guard
 from addonctl.model.objects import Obj, digest
 from addonctl.model.results import Phase
 
@@ -109,7 +110,7 @@ def advance(record: Record | None, spec: Obj, clusters: Mapping[str, ClusterStat
         # Back to the last good revision: whoever had moved on returns at once.
         return Progress(complete, COMPLETE, updated)
 
-    record = _with_verdicts(record, target, clusters)
+    record = with_verdicts(record, target, clusters)
     reached = {name for name, revision in record.reached.items() if revision == target}
     failed = tuple(sorted(reached.intersection(record.failed)))
     if len(failed) >= max(1, policy.max_failures):
@@ -123,7 +124,8 @@ def advance(record: Record | None, spec: Obj, clusters: Mapping[str, ClusterStat
     return Progress(_admit(record, spec, waiting, clusters, free), PROGRESSING, updated, failed, absent)
 
 
-def _with_verdicts(record: Record, target: str, clusters: Mapping[str, ClusterStatus]) -> Record:
+@guard
+def with_verdicts(record: Record, target: str, clusters: Mapping[str, ClusterStatus]) -> Record:
     """Promise 16: only a cluster's own report changes its verdict. Being paused, unmanaged or deselected does not."""
     failed, passed = set(record.failed), set(record.passed)
     for name, each in clusters.items():

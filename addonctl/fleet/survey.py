@@ -1,37 +1,52 @@
-"""Visiting each of a Fleet's clusters once, for the commands that look before the controller acts."""
+"""Going over each of a Fleet's clusters once, for the commands that look before the controller acts."""
 
-import asyncio
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from contextlib import aclosing
-from dataclasses import dataclass
+from contextlib import aclosing, suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
 from typing import Any
 
-from addonctl.concurrency import together
-from addonctl.engine.target import Batch, Target
-from addonctl.fleet import toggles
-from addonctl.fleet.claims import claims_in, clash
+from addonctl import crashes
+from addonctl.concurrency import Limiter, together
+from addonctl.engine.connection import ClusterConnection
+from addonctl.engine.driver import run_once
+from addonctl.engine.reconcile import Reconciler
+from addonctl.engine.render_cache import RenderCache
+from addonctl.engine.request import Request
+from addonctl.fleet import records, toggles
+from addonctl.fleet.assign import AddonDocument, Documents, assign
+from addonctl.fleet.drivers import DriverIndex
 from addonctl.fleet.kubeconfigs import access_to
 from addonctl.fleet.providers import provider_for
+from addonctl.fleet.records import StoredRollout
 from addonctl.fleet.toggles import Membership, cluster_name
 from addonctl.kube.client import Client
+from addonctl.kube.errors import ApiError
+from addonctl.kube.kubeconfig import Access
+from addonctl.model import documents
 from addonctl.model.addon import Addon
-from addonctl.model.errors import AddonctlError
+from addonctl.model.assignment import Assignment
+from addonctl.model.errors import InvalidInput
 from addonctl.model.fleet import Fleet
-from addonctl.model.objects import SECRET
+from addonctl.model.objects import SECRET, Ref
 from addonctl.model.results import AddonResult, Phase, Result
-from addonctl.model.state import State
-from addonctl.planner.observed import Sibling
+from addonctl.model.schemas import ADDON, FLEET
+from addonctl.model.yamlio import Document
 
-_AT_ONCE = 16
+_AT_ONCE, _PATIENCE = 16, 2
 
-Visit = Callable[[str, Batch, str], Awaitable[AddonResult]]
+# Gives the reconciler for a request on one cluster.
+ReconcilerFor = Callable[[Request], Reconciler]
+# From a cluster's name, its assignments and the addons that can be acted on, to their results.
+ClusterJob = Callable[[str, ReconcilerFor, Mapping[str, Assignment], list[str]], Awaitable[list[AddonResult]]]
 
 
 @dataclass(frozen=True, slots=True)
-class Visited:
+class ClusterResult:
     name: str
     fleet: str
-    # Why it was not visited: paused, unready or deleting.
+    # Why it got no pass: paused, unready or deleting.
     idle: str
     result: Result
 
@@ -39,66 +54,143 @@ class Visited:
         return {"name": self.name, "fleet": self.fleet, "idle": self.idle, **self.result.to_dict()}
 
 
-async def members(home: Client, fleet: Fleet) -> dict[str, Membership]:
-    provider = provider_for(fleet.spec.clusters, in_cluster=home.access.in_cluster)
-    toggles.compile_all(fleet, provider)
-    found = await home.list(
-        home.resource(provider.group_kind),
-        provider.namespace,
-        version=provider.version,
-        selector=provider.selector,
-        metadata_only=provider.group_kind == SECRET,
-    )
-    return {cluster_name(ref): toggles.membership(fleet, provider, ref, live) for ref, live in sorted(found.items())}
+async def stored_fleets(client: Client) -> dict[str, Fleet]:
+    """The valid ones. Another drives nothing, and its own status says why."""
+    resource, fleets = (await client.discovery()).find(FLEET), {}
+    for ref, live in (await client.list(resource, truncate=True) if resource else {}).items():
+        with suppress(InvalidInput):
+            fleet = documents.validate(Fleet, Document(live, str(ref), 0))
+            toggles.compile_all(fleet, provider_for(fleet.spec.clusters, in_cluster=False))
+            fleets[ref.name] = fleet
+    return fleets
 
 
-async def survey(
-    home: Target, fleets: Sequence[Fleet], rivals: Sequence[Fleet], addons: Mapping[str, Addon], visit: Visit
-) -> list[Visited]:
-    """`visit(cluster, batch, addon)` is called for each addon that is enabled or disabled, and can be acted on."""
-    rosters = {fleet.name: await members(home.client, fleet) for fleet in (*rivals, *fleets)}
-    slots = asyncio.Semaphore(_AT_ONCE)
+class Survey:
+    def __init__(self, management: ClusterConnection, cache: RenderCache, base: Path) -> None:
+        """Relative paths in the cluster's own documents start at `base`."""
+        self._client, self._installation = management.client, management.installation
+        self._cache, self._base = cache, base
+        self._limiter = Limiter(_AT_ONCE, patience=_PATIENCE, busy=lambda: cache.busy)
 
-    async def one(fleet: str, cluster: str) -> Visited:
-        memberships = {name: roster[cluster] for name, roster in rosters.items() if cluster in roster}
-        if idle := memberships[fleet].idle:
-            return Visited(cluster, fleet, idle, Result(()))
-        async with slots:
-            return Visited(cluster, fleet, "", await _visit(home, cluster, fleet, memberships, addons, visit))
+    async def run(
+        self, fleets: Sequence[Fleet], rivals: Sequence[Fleet], given: Sequence[Addon], job: ClusterJob
+    ) -> list[ClusterResult]:
+        """`rivals` are other Fleets, which may drive the same addons."""
+        known = Documents(await self._addons(fleets, given), await self._rollouts())
+        members = {fleet.name: await self._members(fleet) for fleet in (*rivals, *fleets)}
+        by_cluster: dict[str, dict[str, Membership]] = {}
+        for fleet, found in sorted(members.items()):
+            for cluster, membership in found.items():
+                by_cluster.setdefault(cluster, {})[fleet] = membership
+        accesses = dict(zip(by_cluster, await together(map(self._access, by_cluster.values())), strict=True))
+        index = DriverIndex()
+        for cluster, memberships in by_cluster.items():
+            access = accesses[cluster]
+            index.update(cluster, [access.address] if isinstance(access, Access) else [], _selections(memberships))
 
-    return await together(one(fleet.name, cluster) for fleet in fleets for cluster in rosters[fleet.name])
+        async def one(fleet: str, cluster: str) -> ClusterResult:
+            access, own = accesses[cluster], members[fleet][cluster]
+            if own.idle:
+                return ClusterResult(cluster, fleet, own.idle, Result(()))
+            problem = access if isinstance(access, str) else ""
+            selections = _selections(by_cluster[cluster])
+            assignments = assign(cluster, selections, known, partial(index.conflict, cluster), problem)
+            return ClusterResult(cluster, fleet, "", await self._cluster(cluster, access, own, assignments, job))
 
+        return await together(one(fleet.name, cluster) for fleet in fleets for cluster in members[fleet.name])
 
-async def _visit(
-    home: Target,
-    cluster: str,
-    fleet: str,
-    memberships: Mapping[str, Membership],
-    addons: Mapping[str, Addon],
-    visit: Visit,
-) -> Result:
-    own, results = memberships[fleet], dict[str, AddonResult]()
-    for name, toggle in own.toggles.items():
-        if toggle.problem or (own.problem and toggle.state is not State.UNMANAGED):
-            results[name] = AddonResult(name, toggle.state, Phase.FAILED, toggle.problem or own.problem)
-        elif toggle.state is State.UNMANAGED:
-            results[name] = AddonResult(name, toggle.state, Phase.UNMANAGED)
-        elif message := clash(claims_in(cluster, memberships, name)):
-            results[name] = AddonResult(name, toggle.state, Phase.BLOCKED, message)
-    if due := [name for name in own.toggles if name not in results]:
-        # Other Fleets' addons on this cluster are its siblings too.
-        every = [
-            (name, each) for found in memberships.values() for name, each in found.toggles.items() if name in addons
-        ]
-        said = dict(sorted(every, key=lambda pair: pair[1].state is not State.UNMANAGED))
-        siblings = {name: Sibling(each.state, tuple(addons[name].spec.depends_on)) for name, each in said.items()}
+    async def _cluster(
+        self, cluster: str, access: Access | str, own: Membership, assignments: dict[str, Assignment], job: ClusterJob
+    ) -> Result:
+        toggled = own.selection.toggles
+        results = {name: AddonResult(name, each.state, Phase.UNMANAGED) for name, each in toggled.items()}
+        said = [name for name, each in toggled.items() if not each.silent]
+        for name in said:
+            if refusal := assignments[name].refusal:
+                results[name] = AddonResult(name, toggled[name].state, *refusal)
+        if isinstance(access, Access) and (due := [name for name in said if assignments[name].needs_the_cluster]):
+            async with self._limiter.slot(), aclosing(Client(access, self._client.http.timeout)) as client:
+                connection = ClusterConnection(client, self._installation, self._client)
+                done = await job(cluster, partial(Reconciler, connection, self._cache), assignments, due)
+            results |= {each.name: each for each in done}
+        return Result(tuple(results.values()))
+
+    async def _access(self, memberships: Mapping[str, Membership]) -> Access | str:
+        """How to reach the cluster, or why that is not known."""
+        active = [each for each in memberships.values() if not each.idle]
+        if problem := toggles.problem_of(active):
+            return problem
+        if all(toggle.silent for each in active for toggle in each.selection.toggles.values()):
+            return ""
         try:
-            async with aclosing(Client(await access_to(home.client, own), home.client.http.timeout)) as client:
-                target = Target(client, home.owner, home.store.namespace, home.workshop)
-                overrides = {name: each.values for name, each in said.items()}
-                batch = Batch(target, addons, siblings, home.client, force=True, overrides=overrides)
-                await target.discover(batch.trusted_since)
-                results |= {name: await visit(cluster, batch, name) for name in due}
-        except AddonctlError as error:
-            results |= {name: AddonResult(name, own.toggles[name].state, Phase.FAILED, str(error)) for name in due}
-    return Result(tuple(results[name] for name in own.toggles))
+            return await access_to(self._client, active[0])
+        except Exception as error:
+            return crashes.explain(error, cluster=cluster_name(active[0].ref))
+
+    async def _members(self, fleet: Fleet) -> dict[str, Membership]:
+        provider = provider_for(fleet.spec.clusters, in_cluster=self._client.access.in_cluster)
+        toggles.compile_all(fleet, provider)
+        found = await self._client.list(
+            self._client.resource(provider.group_kind),
+            provider.namespace,
+            version=provider.version,
+            selector=provider.selector,
+            metadata_only=provider.group_kind == SECRET,
+            truncate=True,
+        )
+        return {cluster_name(ref): toggles.membership(fleet, provider, ref, found[ref]) for ref in sorted(found)}
+
+    async def _addons(self, fleets: Sequence[Fleet], given: Sequence[Addon]) -> dict[str, AddonDocument]:
+        """An addon that is not among the files is read from the cluster."""
+        addons = {addon.name: AddonDocument(addon) for addon in given}
+        for fleet in fleets:
+            for name in (each.name for each in fleet.spec.addons if each.name not in addons):
+                if (live := await self._client.get(Ref(*ADDON, "", name))) is None:
+                    raise InvalidInput(
+                        f'the Fleet "{fleet.name}" lists "{name}", which is neither in the files nor on the cluster.'
+                    )
+                addons[name] = AddonDocument(documents.addon_of(name, live.get("spec") or {}, self._base))
+        return addons
+
+    async def _rollouts(self) -> dict[tuple[str, str], StoredRollout]:
+        """None for a user who may not read them."""
+        client, installation = self._client, self._installation
+        try:
+            found = await client.list(
+                client.resource(SECRET), installation.inventory_namespace, selector=records.selector(installation)
+            )
+        except ApiError as error:
+            if error.status != 403:
+                raise
+            return {}
+        keys = ((records.key_of(installation, ref), ref) for ref in found)
+        return {key: StoredRollout.of(ref, found[ref], self._base) for key, ref in keys if key}
+
+
+def _selections(memberships: Mapping[str, Membership]) -> list[toggles.Selection]:
+    return [each.selection for each in memberships.values()]
+
+
+def after_rollouts(assignments: Mapping[str, Assignment]) -> dict[str, Assignment]:
+    return {
+        name: replace(each, addon=each.pending.addon) if each.pending else each for name, each in assignments.items()
+    }
+
+
+async def plan(
+    cluster: str, reconciler_for: ReconcilerFor, assignments: Mapping[str, Assignment], due: list[str]
+) -> list[AddonResult]:
+    """A `ClusterJob`: what the documents will do on the cluster once their rollouts have reached it."""
+    reconciler = reconciler_for(Request(after_rollouts(assignments), preview=True, force=True))
+
+    async def preview(name: str) -> AddonResult:
+        result, assignment = await run_once(reconciler, name), assignments[name]
+        if assignment.pending is None:
+            return result
+        waiting = (
+            f"{cluster} stays on revision {assignment.revision} until the rollout of {assignment.pending.name} "
+            "reaches it. This is the plan for then."
+        )
+        return replace(result, warnings=(*result.warnings, waiting))
+
+    return await together(map(preview, due))

@@ -2,20 +2,26 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from addonctl import crashes
 from addonctl.fleet.providers import Provider
-from addonctl.model import expressions
+from addonctl.model import expressions, nesting
 from addonctl.model.errors import InvalidInput
 from addonctl.model.fleet import Fleet, FleetAddon
-from addonctl.model.objects import SECRET, Obj, Ref, annotations, dig, terminating
+from addonctl.model.objects import SECRET, Obj, Ref, annotations, dig, digest, terminating
 from addonctl.model.schema import SUBDOMAIN_PATTERN
 from addonctl.model.source import keys_of
 from addonctl.model.state import State
 
 PAUSED, UNREADY, DELETING = IDLE = ("paused", "unready", "deleting")
+# The management cluster, in metrics and logs.
+MANAGEMENT = "in-cluster"
+# As inventories record them: an Addon's own state, and a host's provider. A Fleet is "fleet/NAME".
+OWN_DRIVER, EMBEDDED_DRIVER = "controller", "embedded"
+_OBJECT_NAME = re.compile(r"(?=.{1,253}$)[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*")
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,11 +31,28 @@ class Toggle:
     # Why it could not be read. Nothing is changed then.
     problem: str = ""
 
+    @property
+    def silent(self) -> bool:
+        return self.state is State.UNMANAGED and not self.problem
+
+
+@dataclass(frozen=True, slots=True)
+class Selection:
+    """What one driver says of one cluster's addons."""
+
+    driver: str
+    toggles: Mapping[str, Toggle]
+
+    @property
+    def fleet(self) -> str:
+        """Empty for a driver that is no Fleet."""
+        return self.driver.partition("/")[2]
+
 
 @dataclass(frozen=True, slots=True)
 class Membership:
     ref: Ref
-    toggles: Mapping[str, Toggle]
+    selection: Selection
     # Why the cluster gets no pass, as one of IDLE.
     idle: str = ""
     problem: str = ""
@@ -39,7 +62,18 @@ class Membership:
 
 def cluster_name(ref: Ref) -> str:
     """In reports, metrics and logs. A namespace has no dot, so no two clusters of one kind share a name."""
-    return f"{ref.namespace}.{ref.name}" if ref.namespace else ref.name
+    name = f"{ref.namespace}.{ref.name}" if ref.namespace else ref.name
+    if name != MANAGEMENT and _OBJECT_NAME.fullmatch(name):
+        return name
+    # That name is taken, or a report cannot have it.
+    return f"{re.sub('[^a-z0-9]+', '-', name.lower())[:200]}-{digest(name)[:10]}".lstrip("-")
+
+
+def problem_of(memberships: Sequence[Membership]) -> str:
+    """Why the cluster that these Fleets select under one name cannot be used, if that shows without trying."""
+    if len(refs := {each.ref for each in memberships}) > 1:
+        return f"{' and '.join(sorted(map(str, refs)))} have the same name in reports. Rename one."
+    return next((each.problem for each in memberships if each.problem), "")
 
 
 def compile_all(fleet: Fleet, provider: Provider) -> None:
@@ -54,25 +88,37 @@ def compile_all(fleet: Fleet, provider: Provider) -> None:
 
 
 def membership(fleet: Fleet, provider: Provider, ref: Ref, obj: Obj) -> Membership:
+    """It does not raise: whatever is wrong with the object is that cluster's problem."""
+    try:
+        return _membership(fleet, provider, ref, obj)
+    except Exception as error:
+        problem = crashes.explain(error, cluster=cluster_name(ref))
+        unread = dict.fromkeys((addon.name for addon in fleet.spec.addons), Toggle(problem=problem))
+        return Membership(ref, Selection(f"fleet/{fleet.name}", unread), problem=problem)
+
+
+def _membership(fleet: Fleet, provider: Provider, ref: Ref, obj: Obj) -> Membership:
     meta = {key: value for key, value in obj["metadata"].items() if key != "managedFields"}
     if ref.group_kind == SECRET:
         # Expressions must not see a kubeconfig, nor kubectl's copy of it.
         notes = {key: value for key, value in annotations(obj).items() if "last-applied" not in key}
         obj, meta = {}, meta | {"annotations": notes}
     data = {"cluster": obj | {"metadata": meta}}
-    toggles = {addon.name: _toggle(addon, data) for addon in fleet.spec.addons}
+    if nesting.too_deep(data):
+        raise InvalidInput(f"{ref} {nesting.TOO_DEEP}.")
+    selection = Selection(f"fleet/{fleet.name}", {addon.name: _toggle(addon, data) for addon in fleet.spec.addons})
     try:
         if terminating(data["cluster"]):
-            return Membership(ref, toggles, DELETING)
+            return Membership(ref, selection, DELETING)
         if _boolean(provider.paused, data):
-            return Membership(ref, toggles, PAUSED)
+            return Membership(ref, selection, PAUSED)
         if not _boolean(provider.ready, data):
-            return Membership(ref, toggles, UNREADY)
+            return Membership(ref, selection, UNREADY)
         namespace = _name(provider.secret_namespace, data)
         secrets = tuple(Ref(*SECRET, namespace, _name(each, data)) for each in provider.names)
     except InvalidInput as error:
-        return Membership(ref, toggles, problem=f"{error}.")
-    return Membership(ref, toggles, secrets=secrets, keys=provider.keys)
+        return Membership(ref, selection, problem=f"{error}.")
+    return Membership(ref, selection, secrets=secrets, keys=provider.keys)
 
 
 def _boolean(expression: str, data: Obj) -> bool:

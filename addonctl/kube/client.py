@@ -6,20 +6,20 @@ from collections.abc import AsyncGenerator, Callable
 from typing import Any
 from urllib.parse import quote
 
-from addonctl.kube.discovery import discover
-from addonctl.kube.errors import ApiError, understood
+from addonctl.kube.discovery import Discovery
+from addonctl.kube.errors import AnswerTooLarge, ApiError, understood
 from addonctl.kube.http import Http
 from addonctl.kube.kubeconfig import Access
 from addonctl.kube.transport import Transport
+from addonctl.model import limits
 from addonctl.model.apis import Apis, Resource
 from addonctl.model.errors import ClusterError
+from addonctl.model.guard import guard
 from addonctl.model.objects import GroupKind, Obj, Ref, dig, version_of
 from addonctl.model.yamlio import to_json
 
 _PAGE = 500
 _REDISCOVERIES = 5
-# No object ever has this resourceVersion, so an apply that carries it can create and cannot overwrite.
-CREATE_ONLY = {"resourceVersion": "1"}
 
 
 def accept_metadata(shape: str = "PartialObjectMetadata") -> dict[str, str]:
@@ -37,6 +37,33 @@ def _exactly(live: Obj) -> dict[str, str]:
     return {key: live["metadata"][key] for key in ("uid", "resourceVersion")}
 
 
+@guard
+def create_precondition() -> dict[str, str]:
+    """No object ever has this resourceVersion, so an apply that carries it can create and cannot overwrite."""
+    return {"resourceVersion": "1"}
+
+
+@guard
+def update_precondition(live: Obj) -> dict[str, str]:
+    return _exactly(live)
+
+
+@guard
+def patch_precondition(live: Obj) -> dict[str, str]:
+    return _exactly(live)
+
+
+@guard
+def delete_precondition(live: Obj) -> dict[str, str]:
+    return _exactly(live)
+
+
+@guard
+def proves_absence(error: ApiError, ref: Ref) -> bool:
+    """A proxy or a kind that has gone answers 404 too, but does not name the object."""
+    return error.status == 404 and error.name == ref.name
+
+
 class Client:
     def __init__(
         self,
@@ -47,17 +74,19 @@ class Client:
     ) -> None:
         self.access = access
         self.http = Http(Transport(access), timeout, count, may_write)
-        self.apis = Apis()
+        self._discovery = Discovery(self.http)
 
     async def aclose(self) -> None:
         await self.http.transport.close()
 
-    async def discover(self) -> Apis:
-        with understood("reading the cluster's APIs"):
-            found = await discover(self.http)
-        if found != self.apis:
-            self.apis = found
-        return self.apis
+    @property
+    def apis(self) -> Apis:
+        """What the last discovery found."""
+        return self._discovery.apis
+
+    async def discovery(self, max_age: float = 0) -> Apis:
+        """The cluster's APIs, from a read that began at most `max_age` seconds ago."""
+        return await self._discovery.get(max_age)
 
     async def announces(self, resource: Resource) -> bool:
         """Whether its group lists it. A cheap sign that a discovery would find it."""
@@ -88,7 +117,7 @@ class Client:
                     _exactly(found)
                 return found
             except ApiError as error:
-                if error.status == 404 and error.name == ref.name:
+                if proves_absence(error, ref):
                     break
                 await self.look_again(error, attempt)
         return None
@@ -98,7 +127,7 @@ class Client:
         if error.status != 404 or attempt == _REDISCOVERIES:
             raise error
         await asyncio.sleep(0.05 * attempt)
-        await self.discover()
+        await self.discovery()
 
     async def pages(
         self,
@@ -109,24 +138,40 @@ class Client:
         selector: str = "",
         metadata_only: bool = False,
         size: int = _PAGE,
+        truncate: bool = False,
     ) -> AsyncGenerator[Obj, None]:
         """A list, page by page. If its token expires it starts again, so an item may come twice."""
-        first = {"limit": str(size)} | ({"labelSelector": selector} if selector else {})
+        path, subject = url(resource, namespace, version=version), f"listing {resource.plural}"
         headers = accept_metadata("PartialObjectMetadataList") if metadata_only else None
-        path, query, restarts = url(resource, namespace, version=version), first, 0
-        while True:
+        token, restarts, received = "", 0, 0
+        for _ in range(limits.LIST_PAGES):
+            query = {"limit": str(size), "labelSelector": selector, "continue": token}
             try:
-                page = await self.http.request("GET", path, f"listing {resource.plural}", query=query, headers=headers)
+                data = await self.http.read(
+                    "GET", path, subject, query={key: text for key, text in query.items() if text}, headers=headers
+                )
+            except AnswerTooLarge:
+                # Each object is far below the limit, so a smaller page may fit.
+                if (size := size // 5) < 4:
+                    raise
+                continue
             except ApiError as error:
                 if error.status != 410 or restarts == 3:
                     raise
-                query, restarts = first, restarts + 1
+                token, restarts = "", restarts + 1
                 continue
-            page["items"] = page.get("items") or []
+            if (received := received + len(data)) > limits.LIST_BYTES:
+                break
+            page = self.http.decode(data, subject, truncate=truncate)
+            with understood(subject):
+                page["items"], token = page.get("items") or [], page["metadata"].get("continue")
             yield page
-            if not page["metadata"].get("continue"):
+            if not token:
                 return
-            query = first | {"continue": page["metadata"]["continue"]}
+        raise AnswerTooLarge(
+            f"{subject}: the list is over the limit of {limits.LIST_PAGES:,} pages "
+            f"or {limits.LIST_BYTES // limits.MIB} MiB."
+        )
 
     async def list(self, resource: Resource, namespace: str = "", **options: Any) -> dict[Ref, Obj]:
         return {
@@ -138,7 +183,7 @@ class Client:
     async def apply(self, body: Obj, live: Obj | None, manager: str, *, metadata_only: bool = False) -> Obj:
         """Server-side apply: onto exactly `live`, or create-only when that is None."""
         ref = Ref.of(body)
-        guarded = body | {"metadata": body["metadata"] | (_exactly(live) if live else CREATE_ONLY)}
+        guarded = body | {"metadata": body["metadata"] | (update_precondition(live) if live else create_precondition())}
         return await self.http.request(
             "PATCH",
             self._url(ref, version_of(body)),
@@ -158,20 +203,22 @@ class Client:
 
     async def patch(self, ref: Ref, live: Obj, changes: Obj, subresource: str = "") -> Obj:
         """A merge patch onto exactly `live`."""
-        body = changes | {"metadata": changes.get("metadata", {}) | _exactly(live)}
+        body = changes | {"metadata": changes.get("metadata", {}) | patch_precondition(live)}
         return await self.http.request(
             "PATCH",
             f"{self._url(ref)}/{subresource}".rstrip("/"),
             f"updating {ref}",
             headers={"Content-Type": "application/merge-patch+json"},
             body=body,
+            # A status is written to an object however deep its spec is, and nothing else is taken from the answer.
+            truncate=subresource == "status",
         )
 
     async def delete(self, ref: Ref, live: Obj, propagation: str = "Background") -> None:
         """The one delete call. It removes exactly `live`, or nothing."""
-        options = {"propagationPolicy": propagation, "preconditions": _exactly(live)}
+        options = {"propagationPolicy": propagation, "preconditions": delete_precondition(live)}
         try:
-            await self.http.request("DELETE", self._url(ref), f"deleting {ref}", body=options)
+            await self.http.read("DELETE", self._url(ref), f"deleting {ref}", body=options)
         except ApiError as error:
             if error.status != 404:
                 raise

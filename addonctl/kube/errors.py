@@ -1,9 +1,10 @@
 """The API server's refusals, sorted by what a caller can do about them."""
 
-import json
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+
+from pydantic_core import from_json
 
 from addonctl.model.errors import ClusterError
 from addonctl.model.objects import dig
@@ -21,12 +22,20 @@ class Unreachable(ClusterError):
         self.transient = transient
 
 
+class AnswerTooLarge(ClusterError):
+    pass
+
+
+class AnswerTooDeep(ClusterError):
+    pass
+
+
 @contextmanager
 def understood(subject: str) -> Iterator[None]:
     """Around reading an answer whose shape only the server vouches for."""
     try:
         yield
-    except (KeyError, TypeError, AttributeError, IndexError, json.JSONDecodeError):
+    except (LookupError, TypeError, AttributeError, ValueError):
         raise ClusterError(f"{subject}: the answer is not what Kubernetes gives.") from None
 
 
@@ -35,7 +44,7 @@ class ApiError(ClusterError):
 
     def __init__(self, status: int, body: bytes, subject: str, retry_after: float = 0) -> None:
         try:
-            answer = json.loads(body)
+            answer = from_json(body)
         except ValueError:
             answer = None
         self.status = status
@@ -72,6 +81,10 @@ class ApiError(ClusterError):
     def raced(self) -> bool:
         """Whether the object is no longer the one that was read. A wrong UID gives 422."""
         return self.status == 409 or (self.status == 422 and "metadata.uid" in self.fields)
+
+    @property
+    def namespace_is_terminating(self) -> bool:
+        return "being terminated" in self.said
 
     @property
     def transient(self) -> bool:

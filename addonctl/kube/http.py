@@ -4,14 +4,16 @@ Every write that addonctl sends carries a precondition, so repeating one whose r
 the repeat conflicts, and the pass looks again.
 """
 
-import json
 import logging
-import time
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING, Any
 
-from addonctl.concurrency import WideningSlots
+import tenacity
+
+from addonctl import openfiles
+from addonctl.concurrency import Limiter
+from addonctl.kube import answers
 from addonctl.kube.errors import ApiError, Unreachable
 from addonctl.kube.transport import Transport
 from addonctl.model.objects import Obj
@@ -21,33 +23,17 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-# A TLS handshake takes the CPU of ten requests, so a short burst is better off with few connections.
-_FIRST_CONNECTIONS, _MOST_CONNECTIONS, _SECONDS_FOR_ANOTHER = 4, 16, 0.1
+# A TLS handshake takes the CPU of ten requests, so more connections are opened only while answers are slow.
+_CONNECTIONS, _MOST_CONNECTIONS, _SLOW_SECONDS = 4, 16, 0.1
 _ATTEMPTS = 5
 _LONGEST_PAUSE = 10
+_BACKOFF = tenacity.wait_random_exponential(multiplier=0.2, min=0.05, max=2)
+_TRANSIENT = tenacity.retry_if_exception(lambda error: isinstance(error, ApiError | Unreachable) and error.transient)
 
 
-async def _retried(attempt: Callable[[], Awaitable[bytes]], first: Exception, seconds: float) -> bytes:
-    """Only after a failure: each use of tenacity leaves reference cycles, which would keep memory climbing."""
-    import tenacity
-
-    def asked(state: tenacity.RetryCallState) -> float:
-        error = state.outcome.exception() if state.outcome else None
-        return min(error.retry_after, _LONGEST_PAUSE) if isinstance(error, ApiError) else 0
-
-    backoff = tenacity.wait_random_exponential(multiplier=0.2, min=0.05, max=2)
-    retrying = tenacity.AsyncRetrying(
-        retry=tenacity.retry_if_exception(lambda error: isinstance(error, ApiError | Unreachable) and error.transient),
-        wait=lambda state: asked(state) + backoff(state),
-        stop=tenacity.stop_after_attempt(_ATTEMPTS) | tenacity.stop_after_delay(seconds),
-        reraise=True,
-    )
-    async for turn in retrying:
-        with turn:
-            if turn.retry_state.attempt_number == 1:
-                raise first
-            text = await attempt()
-    return text
+def _pause(state: tenacity.RetryCallState) -> float:
+    error = state.outcome.exception() if state.outcome else None
+    return _BACKOFF(state) + (min(error.retry_after, _LONGEST_PAUSE) if isinstance(error, ApiError) else 0)
 
 
 class Http:
@@ -64,9 +50,22 @@ class Http:
         self.cut_off = False
         self._count = count
         self._may_write = may_write
-        self._slots = WideningSlots(_FIRST_CONNECTIONS, _MOST_CONNECTIONS, _SECONDS_FOR_ANOTHER)
+        self._connections = Limiter(_CONNECTIONS, patience=_SLOW_SECONDS, most=_MOST_CONNECTIONS)
 
-    async def request(
+    async def request(self, method: str, path: str, subject: str, *, truncate: bool = False, **options: Any) -> Obj:
+        """As `read`, decoded. `truncate` is as in `answers.decode`."""
+        return self.decode(await self.read(method, path, subject, **options), subject, truncate=truncate)
+
+    def decode(self, data: bytes, subject: str, *, truncate: bool = False) -> Obj:
+        try:
+            answer = answers.decode(data, subject, truncate=truncate)
+        except ValueError:
+            answer = None
+        if not isinstance(answer, dict):
+            raise self._unreachable("its answer is not Kubernetes' JSON", transient=False)
+        return answer
+
+    async def read(
         self,
         method: str,
         path: str,
@@ -75,27 +74,14 @@ class Http:
         query: dict[str, str] | None = None,
         headers: dict[str, str] | None = None,
         body: Any = None,
-    ) -> Obj:
+    ) -> bytes:
         """`subject` starts any error's message: "creating Service/velero/velero"."""
-
-        async def attempt() -> bytes:
-            async with self._slots, self.open(method, path, subject, query, headers, body) as response:
-                return await response.read()
-
-        deadline = time.monotonic() + self.timeout
-        try:
-            text = await attempt()
-        except (ApiError, Unreachable) as error:
-            if not error.transient:
-                raise
-            text = await _retried(attempt, error, deadline - time.monotonic())
-        try:
-            answer = json.loads(text)
-        except ValueError:
-            answer = None
-        if not isinstance(answer, dict):
-            raise self._unreachable("its answer is not Kubernetes' JSON", transient=False)
-        return answer
+        stop = tenacity.stop_after_attempt(_ATTEMPTS) | tenacity.stop_after_delay(self.timeout)
+        async for attempt in tenacity.AsyncRetrying(retry=_TRANSIENT, wait=_pause, stop=stop, reraise=True):
+            with attempt:
+                async with self._connections.slot(), self.open(method, path, subject, query, headers, body) as response:
+                    data = await answers.whole(response.content.iter_any(), subject)
+        return data
 
     @asynccontextmanager
     async def open(
@@ -130,7 +116,8 @@ class Http:
                     if last or response.status != 401:
                         wait = response.headers.get("Retry-After", "")
                         pause = float(wait) if wait.isdecimal() else 0
-                        raise ApiError(response.status, await response.read(), subject, pause)
+                        said = await answers.whole(response.content.iter_any(), subject)
+                        raise ApiError(response.status, said, subject, pause)
                 await self.transport.authenticate()
         except Exception as error:
             import aiohttp
@@ -139,12 +126,19 @@ class Http:
                 raise
             self._count(method, "<error>")
             self.cut_off = True
-            if isinstance(error, TimeoutError):
-                raise self._unreachable(f"no answer within {seconds:g}s") from None
-            final = isinstance(error, aiohttp.ClientSSLError)
-            cause = error.os_error if isinstance(error, aiohttp.ClientConnectorError) and not final else error
-            refused = isinstance(cause, ConnectionRefusedError)
-            raise self._unreachable("connection refused" if refused else str(cause), transient=not final) from None
+            raise self._translated(error, seconds) from None
+
+    def _translated(self, error: Exception, seconds: float) -> Unreachable:
+        import aiohttp
+
+        if isinstance(error, TimeoutError):
+            return self._unreachable(f"no answer within {seconds:g}s")
+        if exhausted := openfiles.exhaustion(error):
+            return Unreachable(f"cannot reach the cluster at {self.transport.access.server}: {exhausted}")
+        final = isinstance(error, aiohttp.ClientSSLError)
+        cause = error.os_error if isinstance(error, aiohttp.ClientConnectorError) and not final else error
+        refused = isinstance(cause, ConnectionRefusedError)
+        return self._unreachable("connection refused" if refused else str(cause), transient=not final)
 
     def _unreachable(self, cause: str, *, transient: bool = True) -> Unreachable:
         return Unreachable(

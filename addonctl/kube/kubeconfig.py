@@ -13,6 +13,7 @@ from typing import Any
 
 from addonctl.model import files, yamlio
 from addonctl.model.errors import ClusterError, InvalidInput
+from addonctl.model.guard import guard
 from addonctl.model.objects import Obj, dig
 
 Kubeconfig = str | os.PathLike[str] | Mapping[str, Any] | None
@@ -50,6 +51,11 @@ class Access:
         return urllib.parse.urlsplit(self.server).netloc
 
     @property
+    def address(self) -> str:
+        """Two kubeconfigs with the same one lead to the same cluster. Behind two proxies, one server may be two."""
+        return f"{self.server} {self.cluster.get('proxy-url', '')}"
+
+    @property
     def in_cluster(self) -> bool:
         return self.user.get("tokenFile") == str(_SERVICE_ACCOUNT / "token")
 
@@ -68,10 +74,10 @@ def resolve(kubeconfig: Kubeconfig, context: str | None) -> Access:
     if isinstance(kubeconfig, Mapping):
         return _choose([(dict(kubeconfig), Path.cwd())], context)
     if kubeconfig is not None:
-        paths = [Path(kubeconfig).expanduser()]
+        paths = [files.expand_home(kubeconfig)]
     else:
         listed = os.environ.get("KUBECONFIG") or "~/.kube/config"
-        paths = [Path(each).expanduser() for each in listed.split(os.pathsep) if each]
+        paths = [files.expand_home(each) for each in listed.split(os.pathsep) if each]
         paths = [path for path in paths if path.exists()]
     if paths:
         return _choose([(parse(files.read(path), str(path)), path.absolute().parent) for path in paths], context)
@@ -90,13 +96,17 @@ def untrusted(content: bytes | Mapping[str, Any], origin: str) -> Access:
     sections = {}
     for name, section in (("cluster", access.cluster), ("user", access.user)):
         sections[name] = {key: value for key, value in section.items() if key not in _IGNORED}
-        plain = {key for key, value in section.items() if isinstance(value, str | bool)}
-        if refused := sections[name].keys() - (_HARMLESS[name] & plain):
+        if refused := harmful_keys(name, sections[name]):
             raise InvalidInput(
                 f"{origin} is refused: its {name} has {', '.join(sorted(refused))}. "
                 "It may hold only addresses, inline certificates and tokens."
             )
     return Access(**sections)
+
+
+@guard
+def harmful_keys(name: str, section: Obj) -> set[str]:
+    return {key for key, value in section.items() if key not in _HARMLESS[name] or not isinstance(value, str | bool)}
 
 
 def parse(data: bytes, origin: str) -> Obj:

@@ -5,7 +5,6 @@ import base64
 import importlib
 import logging
 import ssl
-import tempfile
 import time
 import urllib.parse
 import urllib.request
@@ -14,6 +13,8 @@ from typing import TYPE_CHECKING, Any
 
 from addonctl.kube.kubeconfig import Access
 from addonctl.model.errors import ClusterError
+from addonctl.openfiles import exhaustion
+from addonctl.scratch import UnnamedFiles
 
 if TYPE_CHECKING:
     import aiohttp
@@ -82,11 +83,13 @@ class Transport:
             from kubernetes_asyncio.config import ConfigException
 
             try:
-                with tempfile.TemporaryDirectory(prefix="addonctl-") as folder:
+                with UnnamedFiles() as unnamed:
                     async with asyncio.timeout(_PLUGIN_SECONDS):
-                        configuration = await self._configuration(Path(folder))
+                        configuration = await self._configuration(unnamed)
                     self._install(configuration)
             except (ConfigException, OSError, ValueError, KeyError, TypeError) as error:
+                if exhausted := exhaustion(error):
+                    raise ClusterError(f"cannot load the credentials for {self.access.server}: {exhausted}") from None
                 cause = "a certificate or key is not valid PEM" if isinstance(error, ssl.SSLError) else error
                 raise ClusterError(
                     f"cannot load the credentials for {self.access.server}: {str(cause) or 'timed out'}. "
@@ -94,7 +97,7 @@ class Transport:
                 ) from None
             self._loaded = time.monotonic()
 
-    async def _configuration(self, folder: Path) -> Any:
+    async def _configuration(self, unnamed: UnnamedFiles) -> Any:
         from kubernetes_asyncio.config.exec_provider import ExecProvider
         from kubernetes_asyncio.config.kube_config import ConfigNode
 
@@ -117,8 +120,7 @@ class Transport:
                 inline["client-certificate"] = issued["clientCertificateData"].encode()
                 inline["client-key"] = issued["clientKeyData"].encode()
         for key, content in inline.items():
-            (folder / key).write_bytes(content)
-            (cluster if key == "certificate-authority" else user)[key] = str(folder / key)
+            (cluster if key == "certificate-authority" else user)[key] = unnamed.add(content)
         if not user.get("token"):
             user.pop("token", None)
         configuration = _blank_configuration()

@@ -1,18 +1,20 @@
 """A watch that outlives cut connections, expired versions and servers that fall silent."""
 
 import asyncio
-import json
 import logging
 import random
 import time
-from collections.abc import AsyncGenerator, AsyncIterator, Callable
+from collections.abc import Callable
 from contextlib import aclosing
 
+from addonctl import crashes
+from addonctl.kube import answers
 from addonctl.kube.client import Client, accept_metadata, url
-from addonctl.kube.errors import ApiError, understood
+from addonctl.kube.errors import AnswerTooLarge, ApiError, understood
+from addonctl.model import limits
 from addonctl.model.apis import Resource
-from addonctl.model.errors import ClusterError
 from addonctl.model.objects import Obj, Ref
+from addonctl.model.yamlio import to_json
 
 log = logging.getLogger(__name__)
 
@@ -25,6 +27,7 @@ class Watch:
     """Calls `changed(ref, object)` for each object and each change, with None for one that left.
 
     On a watch with a selector, losing the label looks like a deletion: only a read tells them apart.
+    An object past the limit on nesting arrives truncated. The callbacks may only fill a cache and enqueue keys.
     """
 
     def __init__(
@@ -38,11 +41,15 @@ class Watch:
         metadata_only: bool = False,
         version: str | None = None,
         window: float = WINDOW_SECONDS,
-        listed: Callable[[], None] = lambda: None,
-        broken: Callable[[ClusterError], None] = lambda _: None,
+        status_changed: Callable[[], None] = lambda: None,
     ) -> None:
-        self.synced = asyncio.Event()
-        self.error: ClusterError | None = None
+        """`status_changed` is called after each list and each break."""
+        self.synced = False
+        # Why it is broken, while it is.
+        self.error = ""
+        # The limit that it last ran into, until it has run a whole window without.
+        self.past_limit = ""
+        self._subject = f"watching {resource.plural}"
         self.known: set[Ref] = set()
         self._client = client
         self.resource = resource
@@ -52,8 +59,7 @@ class Watch:
         self._metadata_only = metadata_only
         self._version = version
         self._window = window
-        self._listed = listed
-        self._broken = broken
+        self._status_changed = status_changed
 
     async def run(self) -> None:
         """Runs until it is cancelled."""
@@ -61,21 +67,28 @@ class Watch:
         while True:
             began = time.monotonic()
             try:
-                with understood(f"watching {self.resource.plural}"):
-                    version = version or await self._list()
-                    version = await self._follow(version)
-            except ClusterError as error:
+                version = await self._follow(version or await self._list())
+                if self.past_limit:
+                    self.past_limit = ""
+                    self._status_changed()
+            except Exception as error:
                 # After any break, list again: a server that came back may have been restored.
                 version = ""
                 if not (isinstance(error, ApiError) and error.status == 410):
-                    log.log(logging.DEBUG if self.error else logging.WARNING, "watch interrupted: %s", error)
-                    self.error = error
-                    self._broken(error)
-            if time.monotonic() - began > 1 and self.error is None:
+                    self._interrupted(error)
+            if time.monotonic() - began > 1 and not self.error:
                 pause = 0.1
             else:
                 await asyncio.sleep(pause * random.uniform(0.5, 1))
                 pause = min(pause * 2, _LONGEST_PAUSE)
+
+    def _interrupted(self, error: Exception) -> None:
+        message = crashes.explain(error, watch=self.resource.plural)
+        log.log(logging.DEBUG if self.error else logging.WARNING, "watch interrupted: %s", message)
+        self.error = message
+        if isinstance(error, AnswerTooLarge):
+            self.past_limit = message
+        self._status_changed()
 
     async def _list(self) -> str:
         seen: set[Ref] = set()
@@ -86,28 +99,36 @@ class Watch:
             version=self._version,
             selector=self._selector,
             metadata_only=self._metadata_only,
+            truncate=True,
         ):
-            version = page["metadata"]["resourceVersion"]
             # The items of a list of built-in objects do not say what they are.
             kind = {"apiVersion": self.resource.api_version(self._version), "kind": self.resource.kind}
-            seen.update(self._tell(kind | item, present=True) for item in page["items"])
+            with understood(self._subject):
+                version, items = page["metadata"]["resourceVersion"], [kind | item for item in page["items"]]
+            seen.update(self._tell(item, present=True) for item in items)
         for ref in self.known - seen:
             self.known.discard(ref)
             self._changed(ref, None)
-        self.error = None
-        self.synced.set()
-        self._listed()
+        self.error = ""
+        self.synced = True
+        self._status_changed()
         return version
 
     def _tell(self, obj: Obj, *, present: bool) -> Ref:
-        ref = Ref.of(obj, self.resource.group_kind)
-        (self.known.add if present else self.known.discard)(ref)
+        with understood(self._subject):
+            ref = Ref.of(obj, self.resource.group_kind)
+            if not (obj["metadata"]["uid"] and obj["metadata"]["resourceVersion"]):
+                raise ValueError
+            (self.known.add if present else self.known.discard)(ref)
+        if len(self.known) > limits.WATCHED_OBJECTS:
+            self.known.discard(ref)
+            raise AnswerTooLarge(f"{self._subject}: there are more than the limit of {limits.WATCHED_OBJECTS:,}.")
         self._changed(ref, obj if present else None)
         return ref
 
     async def _follow(self, version: str) -> str:
         seconds = max(1, round(self._window * random.uniform(0.75, 1)))
-        subject = f"watching {self.resource.plural}"
+        subject = self._subject
         query = {
             "watch": "true",
             "allowWatchBookmarks": "true",
@@ -122,22 +143,15 @@ class Watch:
         )
         async with (
             self._client.http.open("GET", path, subject, query, headers, seconds=patience) as response,
-            aclosing(_lines(response.content.iter_any())) as lines,
+            aclosing(answers.lines(response.content.iter_any(), subject)) as lines,
         ):
             async for line in lines:
-                event = json.loads(line.decode(errors="replace"))
-                if event["type"] == "ERROR":
-                    raise ApiError(event["object"].get("code", 500), json.dumps(event["object"]).encode(), subject)
-                version = event["object"]["metadata"]["resourceVersion"]
-                if event["type"] != "BOOKMARK":
-                    self._tell(event["object"], present=event["type"] != "DELETED")
+                with understood(subject):
+                    event = answers.decode(line, subject, truncate=True)
+                    kind, obj = event["type"], event["object"]
+                    if kind == "ERROR":
+                        raise ApiError(int(obj.get("code", 500)), to_json(obj), subject)
+                    version = obj["metadata"]["resourceVersion"]
+                if kind != "BOOKMARK":
+                    self._tell(obj, present=kind != "DELETED")
         return version
-
-
-async def _lines(chunks: AsyncIterator[bytes]) -> AsyncGenerator[bytes, None]:
-    """aiohttp's own line reader stops at 4 MiB, and a legal ConfigMap can give 6."""
-    rest = b""
-    async for chunk in chunks:
-        *lines, rest = (rest + chunk).split(b"\n")
-        for line in filter(None, lines):
-            yield line

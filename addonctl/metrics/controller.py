@@ -97,13 +97,13 @@ class ControllerMetrics:
     def request(self, host: str, method: str, code: str) -> None:
         self._requests.labels(code, method, host).inc()
 
-    def passed(self, cluster: str, result: AddonResult, seconds: float, fights: int) -> None:
+    def passed(self, cluster: str, result: AddonResult, seconds: float, contended: int) -> None:
         self._addons.record(cluster, result)
         self._passes.labels(result.name, result.phase).inc()
         self._seconds.labels(result.name, result.phase).observe(seconds)
         repairs = sum(each.reason is Reason.DRIFT and each.action in WRITES for each in result.resources)
         # Both start at zero, so that the first of either shows as an increase.
-        for word, count in zip(_REPAIRS, (repairs, fights), strict=True):
+        for word, count in zip(_REPAIRS, (repairs, contended), strict=True):
             self._repairs.labels(result.name, word).inc(count)
         if result.phase not in (Phase.FAILED, Phase.BLOCKED):
             self._success.labels(cluster, result.name).set(time.time())

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, PrivateAttr, StrictInt, model_validator
 
+from addonctl.model import files
 from addonctl.model.objects import API_SERVICE, WEBHOOKS, Obj, Ref
 from addonctl.model.objects import labels as labels_of
 from addonctl.model.schema import (
@@ -29,16 +30,11 @@ HookEvent = Literal["pre-install", "post-install", "pre-upgrade", "post-upgrade"
 class Selector(Model):
     """Objects of one kind. A key that is left out matches everything."""
 
-    kind: Kind
-    """The kind."""
-    group: str | None = None
-    """The API group; `""` is the core group."""
-    namespace: Name | None = None
-    """The namespace."""
-    name: Text | None = None
-    """The exact name."""
-    labels: dict[LabelKey, LabelValue] = Field(default_factory=dict)
-    """Labels that the object must carry."""
+    kind: Kind = Field(description="The kind.")
+    group: str | None = Field(default=None, description='The API group; `""` is the core group.')
+    namespace: Name | None = Field(default=None, description="The namespace.")
+    name: Text | None = Field(default=None, description="The exact name.")
+    labels: dict[LabelKey, LabelValue] = Field(default_factory=dict, description="Labels that the object must carry.")
 
     def matches(self, ref: Ref, obj: Obj) -> bool:
         return (
@@ -53,21 +49,20 @@ class Selector(Model):
 class IgnoreFields(Selector):
     """Fields that are set when the object is created and left to others from then on."""
 
-    paths: list[Annotated[str, matching(r"^(/[^/]+)+$", "a JSON pointer, such as /data/Corefile")]]
-    """JSON pointers. `~1` is a slash inside a key, and `*` is every item of a list."""
+    paths: list[Annotated[str, matching(r"^(/[^/]+)+$", "a JSON pointer, such as /data/Corefile")]] = Field(
+        description="JSON pointers. `~1` is a slash inside a key, and `*` is every item of a list."
+    )
 
 
 class HealthCheck(Model):
     """CEL over `self`, the live object, for one kind. `metadata`, `spec` and `status` are short for its parts."""
 
-    kind: Kind
-    """The kind to check."""
-    group: str | None = None
-    """The API group. Default: any."""
-    ready: Expression
-    """True once the object is ready. Reading a field that is not there yet counts as false."""
-    failed: Expression | None = None
-    """True when waiting is of no use."""
+    kind: Kind = Field(description="The kind to check.")
+    group: str | None = Field(default=None, description="The API group. Default: any.")
+    ready: Expression = Field(
+        description="True once the object is ready. Reading a field that is not there yet counts as false."
+    )
+    failed: Expression | None = Field(default=None, description="True when waiting is of no use.")
 
 
 class AddonSpec(Model):
@@ -75,40 +70,65 @@ class AddonSpec(Model):
 
     state: Annotated[
         State | None, BeforeValidator(State.from_toggle, json_schema_input_type=State | bool | str | None)
-    ] = None
-    """`enabled`, `disabled` or `unmanaged`, in any case; `true` and `false` also serve. Absent: unmanaged."""
-    namespace: Name | None = None
-    """For objects that name none; created if absent. Default: the addon's name."""
-    source: Source | None = None
-    """Where the objects come from. Only an enabled addon needs one."""
-    values: dict[str, Any] = Field(default_factory=dict, repr=False)
-    """Values for a Helm chart."""
-    values_from: list[ValuesFrom] = Field(default_factory=list)
-    """Values for a Helm chart, from Secrets and ConfigMaps."""
-    patches: list[Patch] = Field(default_factory=list)
-    """Patches for the rendered objects of any source."""
-    depends_on: list[Name] = Field(default_factory=list)
-    """Addons that must be ready before this one is installed or upgraded, and are removed after it."""
-    crds: Literal["manage", "external"] = "manage"
-    """With `external`, no CRD is created, updated or deleted."""
-    cleanup: Literal["keep", "deleteUnused"] = "keep"
-    """With `deleteUnused`, disabling also deletes each CRD that addonctl created and that has no resources."""
-    hooks: list[HookEvent] = Field(default_factory=list)
-    """The chart's hook events to run. All others are skipped and reported."""
-    conflicts_with: list[Selector] = Field(default_factory=list)
-    """Signs of another installation. A match that is not ours blocks the install."""
-    ignore_fields: list[IgnoreFields] = Field(default_factory=list)
-    """Fields to leave to others."""
-    recreate: list[Selector] = Field(default_factory=list)
-    """Objects to delete and create again when the server rejects their update. Never one that is kept."""
-    also_remove: list[Selector] = Field(default_factory=list)
-    """Webhook configurations and APIServices, made at run time, to delete with the Service they point at."""
-    allow_crd_data_loss: list[Subdomain] = Field(default_factory=list)
-    """CRDs whose update may erase values that stored resources hold."""
-    max_prune_percent: StrictInt = Field(default=50, ge=0, le=100)
-    """A prune of five or more objects that is over this share of the addon blocks."""
-    health_checks: list[HealthCheck] = Field(default_factory=list)
-    """Checks that an object must pass beside kstatus' rules."""
+    ] = Field(
+        default=None,
+        description=(
+            "`enabled`, `disabled` or `unmanaged`, in any case; `true` and `false` also serve. Absent: unmanaged."
+        ),
+    )
+    namespace: Name | None = Field(
+        default=None, description="For objects that name none; created if absent. Default: the addon's name."
+    )
+    source: Source | None = Field(
+        default=None, description="Where the objects come from. Only an enabled addon needs one."
+    )
+    values: dict[str, Any] = Field(default_factory=dict, repr=False, description="Values for a Helm chart.")
+    values_from: list[ValuesFrom] = Field(
+        default_factory=list, description="Values for a Helm chart, from Secrets and ConfigMaps."
+    )
+    patches: list[Patch] = Field(default_factory=list, description="Patches for the rendered objects of any source.")
+    depends_on: list[Name] = Field(
+        default_factory=list,
+        description="Addons that must be ready before this one is installed or upgraded, and are removed after it.",
+    )
+    crds: Literal["manage", "external"] = Field(
+        default="manage", description="With `external`, no CRD is created, updated or deleted."
+    )
+    cleanup: Literal["keep", "deleteUnused"] = Field(
+        default="keep",
+        description=(
+            "With `deleteUnused`, disabling also deletes each CRD that addonctl created and that has no resources."
+        ),
+    )
+    hooks: list[HookEvent] = Field(
+        default_factory=list, description="The chart's hook events to run. All others are skipped and reported."
+    )
+    conflicts_with: list[Selector] = Field(
+        default_factory=list, description="Signs of another installation. A match that is not ours blocks the install."
+    )
+    ignore_fields: list[IgnoreFields] = Field(default_factory=list, description="Fields to leave to others.")
+    recreate: list[Selector] = Field(
+        default_factory=list,
+        description="Objects to delete and create again when the server rejects their update. Never one that is kept.",
+    )
+    also_remove: list[Selector] = Field(
+        default_factory=list,
+        description=(
+            "Webhook configurations and APIServices, made at run time, to delete with the Service they point at."
+        ),
+    )
+    allow_crd_data_loss: list[Subdomain] = Field(
+        default_factory=list, description="CRDs whose update may erase values that stored resources hold."
+    )
+    max_prune_percent: StrictInt = Field(
+        default=50,
+        ge=0,
+        le=100,
+        description="A prune of five or more objects that is over this share of the addon blocks.",
+    )
+    health_checks: list[HealthCheck] = Field(
+        default_factory=list, description="Checks that an object must pass beside kstatus' rules."
+    )
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -125,14 +145,10 @@ class AddonSpec(Model):
 class Addon(Model):
     """One addon: a source, and the state that it should be in."""
 
-    api_version: Literal["addonctl.dev/v1alpha1"]
-    """The document's version."""
-    kind: Literal["Addon"]
-    """The document's kind."""
-    metadata: Metadata
-    """The addon's name."""
-    spec: AddonSpec = Field(default_factory=AddonSpec)
-    """What to install, and how."""
+    api_version: Literal["addonctl.dev/v1alpha1"] = Field(description="The document's version.")
+    kind: Literal["Addon"] = Field(description="The document's kind.")
+    metadata: Metadata = Field(description="The addon's name.")
+    spec: AddonSpec = Field(default_factory=AddonSpec, description="What to install, and how.")
 
     # Where relative paths start.
     _base: Path = PrivateAttr(default_factory=Path)
@@ -146,4 +162,4 @@ class Addon(Model):
         return self.spec.namespace or self.name
 
     def _resolve(self, path: str) -> Path:
-        return (self._base / Path(path).expanduser()).absolute()
+        return (self._base / files.expand_home(path)).absolute()

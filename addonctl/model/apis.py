@@ -44,6 +44,8 @@ class Apis:
     resources: Mapping[GroupKind, Resource] = field(default_factory=dict)
     # Groups whose APIService does not answer: what they serve is unknown, not gone.
     stale: frozenset[str] = frozenset()
+    # The server's own answers by path, compressed, for Helm.
+    documents: Mapping[str, bytes] = field(default_factory=dict, repr=False)
 
     def find(self, group_kind: GroupKind) -> Resource | None:
         """The kind's resource, or None if the cluster is known not to serve it."""

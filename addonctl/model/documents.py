@@ -9,12 +9,12 @@ from typing import Any, TypeVar, get_args
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from addonctl.model import files, yamlio
+from addonctl.model import files, nesting, yamlio
 from addonctl.model.addon import Addon
-from addonctl.model.errors import InvalidInput
+from addonctl.model.errors import InvalidDocument, InvalidInput
 from addonctl.model.fleet import Fleet
 from addonctl.model.objects import dig
-from addonctl.model.schema import API_VERSION, PATTERN_HINTS
+from addonctl.model.schema import API_VERSION, PATTERN_HINTS, Metadata
 from addonctl.model.yamlio import Document
 
 M = TypeVar("M", bound=BaseModel)
@@ -54,6 +54,17 @@ def addon_from(document: Document, base: Path) -> Addon:
     return addon
 
 
+def addon_of(name: str, spec: Any, base: Path) -> Addon:
+    """From a spec that a cluster stores."""
+    document = {"apiVersion": API_VERSION, "kind": "Addon", "metadata": {"name": name}, "spec": spec}
+    return addon_from(Document(document, f"Addon/{name}", 0), base)
+
+
+def placeholder(name: str) -> Addon:
+    """An addon that has only a name, which need not be valid."""
+    return addon_of("placeholder", {}, Path()).model_copy(update={"metadata": Metadata.model_construct(name=name)})
+
+
 def coerce(addons: Iterable[Addon | Mapping[str, Any]]) -> list[Addon]:
     """What a library caller passes: loaded addons, or documents as dicts."""
     if isinstance(addons, Addon | Mapping | str | os.PathLike):
@@ -73,11 +84,13 @@ def unique(documents: Iterable[D]) -> list[D]:
 
 
 def validate(model: type[M], document: Document) -> M:
+    if nesting.too_deep({"spec": document.value.get("spec")}):
+        raise InvalidInput(f"{_place(document, ())}: spec {nesting.TOO_DEEP}.")
     try:
         return model.model_validate({key: value for key, value in document.value.items() if key != "status"})
     except ValidationError as invalid:
         lines = [_explain(model, document, error) for error in invalid.errors()[:_MOST_ERRORS]]
-        raise InvalidInput("\n".join(lines)) from None
+        raise InvalidDocument(*lines) from None
 
 
 def _items(document: Document) -> Iterator[Document]:

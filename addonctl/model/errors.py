@@ -9,6 +9,14 @@ class InvalidInput(AddonctlError, ValueError):
     """A document, state or option is wrong. Nothing was changed."""
 
 
+class InvalidDocument(InvalidInput):
+    """Its text has a line for each of `problems`."""
+
+    def __init__(self, *problems: str) -> None:
+        super().__init__("\n".join(problems))
+        self.problems = problems
+
+
 class SourceError(AddonctlError):
     """An addon's source or values could not be read or rendered."""
 

@@ -6,6 +6,9 @@ from typing import Any
 
 from addonctl.model.errors import InvalidInput
 
+# The library cuts text off at a NUL. This code point, which Unicode reserves for such use, stands in for it.
+_NUL = "\ufdd0"
+
 
 class EvaluationError(InvalidInput):
     """The expression is valid, but has no value for this data."""
@@ -36,9 +39,17 @@ def evaluate(expression: str, data: Mapping[str, Any]) -> Any:
 
     program = compiled(expression, tuple(data))
     try:
-        result = program.eval(data=dict(data))
+        result = program.eval(data=_replaced(dict(data), "\0", _NUL))
     except RuntimeError as error:
         raise EvaluationError(f'the CEL expression "{expression}" failed: {error}') from None
     if result.type() == cel.Type.ERROR:
         raise EvaluationError(f'the CEL expression "{expression}" failed: {result.value()}')
-    return result.plain_value()
+    return _replaced(result.plain_value(), _NUL, "\0")
+
+
+def _replaced(value: Any, old: str, new: str) -> Any:
+    if isinstance(value, dict):
+        return {_replaced(key, old, new): _replaced(child, old, new) for key, child in value.items()}
+    if isinstance(value, list):
+        return [_replaced(item, old, new) for item in value]
+    return value.replace(old, new) if isinstance(value, str) else value

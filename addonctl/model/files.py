@@ -1,13 +1,18 @@
 """Finding and reading the files that a user names."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from addonctl.model import limits
 from addonctl.model.errors import InvalidInput
 
 _SUFFIXES = (".yaml", ".yml", ".json")
+
+
+def expand_home(path: str | os.PathLike[str]) -> Path:
+    """As in a shell, `~name` stays as it is when there is no such user. `Path.expanduser` raises then."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
 def read(path: Path) -> bytes:
@@ -23,20 +28,22 @@ def unreadable(error: OSError) -> InvalidInput:
     return InvalidInput(f"cannot read {error.filename}: {error.strerror}. Check the path.")
 
 
-def walk(folder: Path, *, hidden: bool) -> Iterator[Path]:
-    """Every file below a folder, in a fixed order. An unreadable folder is an error, not an empty one."""
+def walk(folder: Path, *, hidden: bool, repeated: Callable[[Path, Path], None] = lambda *_: None) -> Iterator[Path]:
+    """Every file below a folder, in a fixed order. An unreadable folder is an error, not an empty one.
+
+    A folder that links lead to again is not entered again. `repeated` gets its path, and the one that it had first.
+    """
 
     def refuse(error: OSError) -> None:
         raise unreadable(error)
 
-    seen: set[Path] = set()
+    seen: dict[Path, Path] = {}
     for parent, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
         here = Path(parent)
-        real = here.resolve()
-        if real in seen:
+        if (first := seen.setdefault(here.resolve(), here)) != here:
+            repeated(here, first)
             folders.clear()
             continue
-        seen.add(real)
         folders[:] = sorted(name for name in folders if name != ".git" and (hidden or name[0] != "."))
         yield from (here / name for name in sorted(names) if hidden or name[0] != ".")
 

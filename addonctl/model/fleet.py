@@ -11,12 +11,9 @@ from addonctl.model.source import ValuePath
 class Requirement(Model):
     """One condition on a label."""
 
-    key: LabelKey
-    """The label."""
-    operator: Literal["In", "NotIn", "Exists", "DoesNotExist"]
-    """As in any Kubernetes selector."""
-    values: list[LabelValue] = Field(default_factory=list)
-    """For `In` and `NotIn`."""
+    key: LabelKey = Field(description="The label.")
+    operator: Literal["In", "NotIn", "Exists", "DoesNotExist"] = Field(description="As in any Kubernetes selector.")
+    values: list[LabelValue] = Field(default_factory=list, description="For `In` and `NotIn`.")
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -28,10 +25,8 @@ class Requirement(Model):
 class LabelSelector(Model):
     """A Kubernetes label selector."""
 
-    match_labels: dict[LabelKey, LabelValue] = Field(default_factory=dict)
-    """Labels that must all match."""
-    match_expressions: list[Requirement] = Field(default_factory=list)
-    """Conditions that must all hold."""
+    match_labels: dict[LabelKey, LabelValue] = Field(default_factory=dict, description="Labels that must all match.")
+    match_expressions: list[Requirement] = Field(default_factory=list, description="Conditions that must all hold.")
 
     def as_text(self) -> str:
         forms = {"In": "{} in ({})", "NotIn": "{} notin ({})", "Exists": "{}", "DoesNotExist": "!{}"}
@@ -42,33 +37,36 @@ class LabelSelector(Model):
 class KubeconfigSecret(Model):
     """Where a cluster's kubeconfig is. What is left out comes from the preset."""
 
-    name: Expression | None = None
-    """CEL over `cluster` for the Secret's name."""
-    namespace: Expression | None = None
-    """CEL for its namespace. Default: the cluster object's."""
-    key: Text | None = None
-    """The key, as plain text. Default: the first of `kubeconfig`, `value` and `config` that is there."""
+    name: Expression | None = Field(default=None, description="CEL over `cluster` for the Secret's name.")
+    namespace: Expression | None = Field(
+        default=None, description="CEL for its namespace. Default: the cluster object's."
+    )
+    key: Text | None = Field(
+        default=None,
+        description="The key, as plain text. Default: the first of `kubeconfig`, `value` and `config` that is there.",
+    )
 
 
 class Clusters(Model):
     """The objects that stand for clusters. addonctl never writes them."""
 
-    provider: Literal["custom", "kkp", "cluster-api", "secrets"]
-    """`custom`, or a preset of it. Every other key overrides the preset."""
-    selector: LabelSelector = Field(default_factory=LabelSelector)
-    """Default: every cluster; for `secrets`, those with the label `addonctl.dev/cluster`."""
-    namespace: Name | None = None
-    """Look in this namespace only."""
-    api_version: Annotated[str, matching(r"^([a-z0-9][-a-z0-9.]*/)?[a-z0-9]+$", "a group and version")] | None = None
-    """The cluster objects' group and version."""
-    kind: Text | None = None
-    """The cluster objects' kind."""
-    kubeconfig: KubeconfigSecret = Field(default_factory=KubeconfigSecret)
-    """The Secret with a cluster's kubeconfig."""
-    paused: Expression | None = None
-    """CEL: true for a cluster that gets no pass."""
-    ready: Expression | None = None
-    """CEL: true once a cluster can take addons."""
+    provider: Literal["custom", "kkp", "cluster-api", "secrets"] = Field(
+        description="`custom`, or a preset of it. Every other key overrides the preset."
+    )
+    selector: LabelSelector = Field(
+        default_factory=LabelSelector,
+        description="Default: every cluster; for `secrets`, those with the label `addonctl.dev/cluster`.",
+    )
+    namespace: Name | None = Field(default=None, description="Look in this namespace only.")
+    api_version: Annotated[str, matching(r"^([a-z0-9][-a-z0-9.]*/)?[a-z0-9]+$", "a group and version")] | None = Field(
+        default=None, description="The cluster objects' group and version."
+    )
+    kind: Text | None = Field(default=None, description="The cluster objects' kind.")
+    kubeconfig: KubeconfigSecret = Field(
+        default_factory=KubeconfigSecret, description="The Secret with a cluster's kubeconfig."
+    )
+    paused: Expression | None = Field(default=None, description="CEL: true for a cluster that gets no pass.")
+    ready: Expression | None = Field(default=None, description="CEL: true once a cluster can take addons.")
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -80,12 +78,11 @@ class Clusters(Model):
 class StateFrom(Model):
     """Give one of the three. Whatever is absent or null means unmanaged."""
 
-    annotation: LabelKey | None = None
-    """An annotation of the cluster object."""
-    field: ValuePath | None = None
-    """A field of the cluster object, as keys joined by dots."""
-    expression: Expression | None = None
-    """CEL over `cluster` that gives a boolean, a state or null."""
+    annotation: LabelKey | None = Field(default=None, description="An annotation of the cluster object.")
+    field: ValuePath | None = Field(default=None, description="A field of the cluster object, as keys joined by dots.")
+    expression: Expression | None = Field(
+        default=None, description="CEL over `cluster` that gives a boolean, a state or null."
+    )
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -96,12 +93,14 @@ class StateFrom(Model):
 class FleetAddon(Model):
     """One addon on the fleet's clusters."""
 
-    name: Name
-    """The `Addon`. Its own `state` is ignored here."""
-    state_from: StateFrom | None = None
-    """Default: the cluster object's annotation `addonctl.dev/NAME`."""
-    values_from_cluster: dict[ValuePath, Expression] = Field(default_factory=dict)
-    """For each value path, CEL over `cluster`. These win over the addon's values; null leaves them."""
+    name: Name = Field(description="The `Addon`. Its own `state` is ignored here.")
+    state_from: StateFrom | None = Field(
+        default=None, description="Default: the cluster object's annotation `addonctl.dev/NAME`."
+    )
+    values_from_cluster: dict[ValuePath, Expression] = Field(
+        default_factory=dict,
+        description="For each value path, CEL over `cluster`. These win over the addon's values; null leaves them.",
+    )
 
 
 class Rollout(Model):
@@ -109,21 +108,23 @@ class Rollout(Model):
 
     max_in_progress: (
         Annotated[StrictInt, Field(ge=1)] | Annotated[str, matching(r"^(100|[1-9][0-9]?)%$", "a number, or 1% to 100%")]
-    ) = "10%"
-    """How many clusters change at a time: a number, or a share of the enabled ones, rounded up."""
-    max_failures: StrictInt = Field(default=1, ge=0)
-    """The rollout halts once this many clusters, and at least one, fail on the new revision."""
+    ) = Field(
+        default="10%",
+        description="How many clusters change at a time: a number, or a share of the enabled ones, rounded up.",
+    )
+    max_failures: StrictInt = Field(
+        default=1,
+        ge=0,
+        description="The rollout halts once this many clusters, and at least one, fail on the new revision.",
+    )
 
 
 class FleetSpec(Model):
     """Which clusters, and which addons."""
 
-    clusters: Clusters
-    """The clusters."""
-    addons: list[FleetAddon] = Field(default_factory=list)
-    """The addons, each with its toggle."""
-    rollout: Rollout = Field(default_factory=Rollout)
-    """How changes spread."""
+    clusters: Clusters = Field(description="The clusters.")
+    addons: list[FleetAddon] = Field(default_factory=list, description="The addons, each with its toggle.")
+    rollout: Rollout = Field(default_factory=Rollout, description="How changes spread.")
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -135,14 +136,10 @@ class FleetSpec(Model):
 class Fleet(Model):
     """Addons on many clusters, each toggled by its cluster's own object."""
 
-    api_version: Literal["addonctl.dev/v1alpha1"]
-    """The document's version."""
-    kind: Literal["Fleet"]
-    """The document's kind."""
-    metadata: Metadata
-    """The fleet's name."""
-    spec: FleetSpec
-    """Which clusters, and which addons."""
+    api_version: Literal["addonctl.dev/v1alpha1"] = Field(description="The document's version.")
+    kind: Literal["Fleet"] = Field(description="The document's kind.")
+    metadata: Metadata = Field(description="The fleet's name.")
+    spec: FleetSpec = Field(description="Which clusters, and which addons.")
 
     @property
     def name(self) -> str:

@@ -1,23 +1,23 @@
 """The record of what one addon has on one cluster, and its stored form.
 
 Field names are the stored format: a later release may add fields with defaults, and nothing else,
-without a new `FORMAT` and a migration.
+without a new `FORMAT` and a migration. Fields that this release does not know are written back as they are.
 """
 
 import gzip
 import json
-import zlib
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cache
 from typing import Any
 
-from pydantic import TypeAdapter
+from pydantic import TypeAdapter, ValidationError
+from pydantic_core import ErrorDetails
 
-from addonctl.model import limits
+from addonctl.model import compressed
 from addonctl.model.addon import HealthCheck
-from addonctl.model.objects import Ref
+from addonctl.model.objects import Obj, Ref
 from addonctl.model.results import Reason
 from addonctl.model.state import State
 
@@ -54,6 +54,7 @@ class Entry:
     revision: str = ""
     # Why it stays although it left the source or the addon is disabled.
     kept: Reason | None = None
+    unknown: Mapping[str, Any] = field(default_factory=dict, repr=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,6 +73,9 @@ class Inventory:
     # How far the hooks of an unfinished revision are: started, done or failed, by revision, event and object.
     hooks: Mapping[str, str] = field(default_factory=dict)
     health_checks: tuple[HealthCheck, ...] = ()
+    # A stored `Checkpoint`. It is saved along with other changes, and never causes a write by itself.
+    checkpoint: Any = field(default=None, compare=False, repr=False)
+    unknown: Mapping[str, Any] = field(default_factory=dict, repr=False)
 
     def with_entries(self, entries: Iterable[Entry], without: Iterable[Ref] = ()) -> "Inventory":
         merged = {**self.entries, **{entry.ref: entry for entry in entries}}
@@ -80,38 +84,54 @@ class Inventory:
         return replace(self, entries=merged)
 
 
+class NewerInventory(ValueError):
+    """A later release has stored something whose meaning this one cannot know."""
+
+
 @cache
 def _adapters() -> tuple[TypeAdapter[Inventory], TypeAdapter[list[Entry]]]:
     return TypeAdapter(Inventory), TypeAdapter(list[Entry])
 
 
-def encode(inventory: Inventory) -> bytes:
+def as_obj(inventory: Inventory) -> Obj:
+    """The stored form, without the checkpoint."""
     head, entries = _adapters()
-    stored: dict[str, Any] = {
-        "format": FORMAT,
-        **head.dump_python(replace(inventory, entries={}), mode="json", by_alias=True),
-        "entries": entries.dump_python(
-            sorted(inventory.entries.values(), key=lambda entry: entry.ref),
-            mode="json",
-            exclude_defaults=True,
-        ),
-    }
+    ordered = sorted(inventory.entries.values(), key=lambda entry: entry.ref)
+    stored = head.dump_python(inventory, mode="json", by_alias=True, exclude={"entries", "checkpoint"})
+    rows = entries.dump_python(ordered, mode="json", exclude_defaults=True)
+    return {"format": FORMAT, **_flattened(stored), "entries": list(map(_flattened, rows))}
+
+
+def encode(inventory: Inventory) -> bytes:
+    stored = as_obj(inventory) | ({"checkpoint": inventory.checkpoint} if inventory.checkpoint else {})
     return gzip.compress(json.dumps(stored, separators=(",", ":")).encode(), compresslevel=6, mtime=0)
 
 
 def decode(data: bytes) -> Inventory:
-    """Raises ValueError, whose text says whether the inventory is damaged or newer."""
+    """Raises NewerInventory, or ValueError for one that is damaged."""
     head, entries = _adapters()
+    stored = compressed.read_json(data)
     try:
-        unzip = zlib.decompressobj(wbits=31)
-        stored = json.loads(unzip.decompress(data, limits.SOURCE_BYTES))
-        if not unzip.eof:
-            raise EOFError
-        if stored["format"] == FORMAT:
-            known = {each.name: stored[each.name] for each in fields(Inventory) if each.name in stored}
-            inventory = head.validate_python(known | {"entries": {}})
-            return inventory.with_entries(entries.validate_python(stored["entries"]))
-        newer = stored["format"] > FORMAT
-    except (ValueError, KeyError, TypeError, EOFError, zlib.error):
-        newer = False
-    raise ValueError("was written by a newer addonctl. Upgrade addonctl" if newer else "is damaged")
+        if (found := stored.pop("format")) != FORMAT:
+            raise NewerInventory if found > FORMAT else ValueError
+        rows = entries.validate_python([_with_unknown(Entry, row) for row in stored["entries"]])
+        return head.validate_python(_with_unknown(Inventory, stored | {"entries": {}})).with_entries(rows)
+    except ValidationError as invalid:
+        raise (NewerInventory if all(map(_is_new_word, invalid.errors())) else ValueError) from None
+    except (KeyError, TypeError, AttributeError):
+        raise ValueError from None
+
+
+def _is_new_word(error: ErrorDetails) -> bool:
+    """A reason, an origin or a health check's key that is unknown here may be what keeps an object."""
+    return error["type"] == "extra_forbidden" or (error["type"] == "enum" and isinstance(error["input"], str))
+
+
+def _with_unknown(kind: type[Entry | Inventory], stored: Obj) -> Obj:
+    unknown = stored.keys() - (kind.__dataclass_fields__.keys() - {"unknown"})
+    return stored | {"unknown": {key: stored[key] for key in sorted(unknown)}}
+
+
+def _flattened(dumped: Obj) -> Obj:
+    unknown: Obj = dumped.pop("unknown", {})
+    return dumped | unknown

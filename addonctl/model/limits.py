@@ -12,3 +12,12 @@ RENDER_SECONDS = 120
 EXPRESSION_CHARS = 4096
 # A Secret holds 1 MiB. The margin is for what later passes add to each entry.
 INVENTORY_BYTES = 900 * 1024
+
+# What a cluster may answer: one response or one event of a watch, and all the pages of one list.
+ANSWER_BYTES = 32 * MIB
+ANSWER_NESTING = 200
+LIST_PAGES = 5_000
+LIST_BYTES = 512 * MIB
+WATCHED_OBJECTS = 500_000
+
+CACHE_BYTES = 512 * MIB

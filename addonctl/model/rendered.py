@@ -2,10 +2,28 @@
 
 from dataclasses import dataclass, field
 
-from addonctl.model.objects import Obj
+from addonctl.model.apis import Apis
+from addonctl.model.objects import Obj, digest
 
 
-@dataclass(frozen=True, slots=True, eq=False, weakref_slot=True)
+@dataclass(frozen=True, slots=True)
+class Capabilities:
+    """What a chart can have learnt from discovery: the server's version, and whether some APIs are served."""
+
+    # The APIs whose presence it tests. None: it may test any.
+    probes: tuple[str, ...] | None
+    answers: str
+
+    @classmethod
+    def of(cls, apis: Apis, probes: frozenset[str] | None) -> "Capabilities":
+        answers = digest([apis.server_version, sorted(apis.answers(probes))])
+        return cls(None if probes is None else tuple(sorted(probes)), answers)
+
+    def hold_on(self, apis: Apis) -> bool:
+        return self == self.of(apis, None if self.probes is None else frozenset(self.probes))
+
+
+@dataclass(frozen=True, slots=True, eq=False)
 class Rendered:
     """The objects may be shared between clusters, so nothing changes them in place."""
 
@@ -15,7 +33,10 @@ class Rendered:
     # A second render of the same input, if it came out differently.
     twin: tuple[Obj, ...] | None = field(default=None, repr=False)
     warnings: tuple[str, ...] = ()
-    # Whether the source reads objects from the cluster.
+    # Whether the source looked for objects in the cluster.
     lookups: bool = False
-    # The APIs whose presence the source tests. None: it may test any.
-    probes: frozenset[str] | None = frozenset()
+    # None for a source that cannot ask.
+    capabilities: Capabilities | None = None
+
+    def holds_on(self, apis: Apis) -> bool:
+        return self.capabilities is None or self.capabilities.hold_on(apis)

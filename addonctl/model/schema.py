@@ -1,13 +1,10 @@
 """What the documents' models share."""
 
-import ast
-import inspect
-import itertools
 import re
 import reprlib
-from typing import Annotated, Any, cast
+from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field, GetJsonSchemaHandler, StringConstraints, model_validator
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
 from pydantic.alias_generators import to_camel
 
 from addonctl.model import limits
@@ -66,37 +63,15 @@ class Model(BaseModel):
         known = {field.alias for field in cls.model_fields.values()}
         return {key: value for key, value in data.items() if value is not None or key not in known}
 
-    @classmethod
-    def _meanings(cls) -> dict[str, str]:
-        """Each field's docstring. Pydantic would read the source for these at import, a tenth of a command's start."""
-        meanings = {}
-        for model in (each for each in reversed(cls.__mro__) if issubclass(each, Model)):
-            body = cast(ast.ClassDef, ast.parse(inspect.getsource(model)).body[0]).body
-            for pair in itertools.pairwise(body):
-                match pair:
-                    case ast.AnnAssign(ast.Name(name)), ast.Expr(ast.Constant(str(text))):
-                        meanings[cls.model_fields[name].alias or name] = inspect.cleandoc(text)
-        return meanings
-
-    @classmethod
-    def __get_pydantic_json_schema__(cls, core_schema: Any, handler: GetJsonSchemaHandler) -> dict[str, Any]:
-        schema = handler(core_schema)
-        for key, text in cls._meanings().items():
-            handler.resolve_ref_schema(schema)["properties"][key]["description"] = text
-        return schema
-
     def _exactly_one(self, *names: str) -> None:
         if sum(getattr(self, name) is not None for name in names) != 1:
             raise ValueError(f"give exactly one of {', '.join(map(to_camel, names))}")
 
 
 class Metadata(Model):
-    name: Name
-    """The name, which also labels everything that belongs to it."""
-    labels: dict[str, str] = Field(default_factory=dict)
-    """Not read by addonctl."""
-    annotations: dict[str, str] = Field(default_factory=dict, repr=False)
-    """Not read by addonctl."""
+    name: Name = Field(description="The name, which also labels everything that belongs to it.")
+    labels: dict[str, str] = Field(default_factory=dict, description="Not read by addonctl.")
+    annotations: dict[str, str] = Field(default_factory=dict, repr=False, description="Not read by addonctl.")
 
     @model_validator(mode="before")
     @classmethod

@@ -13,27 +13,28 @@ Url = Annotated[str, matching(r"^(https?|oci)://[^\s/@]+(/\S*)?$", "a URL withou
 class SecretRef(Model):
     """A Secret with any of `username`, `password`, `token` (URLs), `.dockerconfigjson` (OCI) and `ca.crt`."""
 
-    namespace: Name
-    """The Secret's namespace."""
-    name: Subdomain
-    """The Secret's name."""
+    namespace: Name = Field(description="The Secret's namespace.")
+    name: Subdomain = Field(description="The Secret's name.")
 
 
 class HelmSource(Model):
     """A Helm chart. Helm only renders it: there is no Helm release."""
 
-    chart: Text
-    """A folder, a `.tgz`, an `oci://` address, or a chart's name in `repository`."""
-    repository: Url | None = None
-    """The chart repository or OCI registry."""
-    version: Text | None = None
-    """The version of a remote chart. An exact one is downloaded once; a range is resolved on each run."""
-    release_name: Subdomain | None = None
-    """`.Release.Name` in templates. Default: the addon's name."""
-    plain_http: StrictBool | None = None
-    """Reach an OCI registry without TLS. Default: only on loopback, when no CA is given."""
-    secret_ref: SecretRef | None = None
-    """Credentials and a CA. Without it, Helm's own credentials are used."""
+    chart: Text = Field(description="A folder, a `.tgz`, an `oci://` address, or a chart's name in `repository`.")
+    repository: Url | None = Field(default=None, description="The chart repository or OCI registry.")
+    version: Text | None = Field(
+        default=None,
+        description="The version of a remote chart. An exact one is downloaded once; a range is resolved on each run.",
+    )
+    release_name: Subdomain | None = Field(
+        default=None, description="`.Release.Name` in templates. Default: the addon's name."
+    )
+    plain_http: StrictBool | None = Field(
+        default=None, description="Reach an OCI registry without TLS. Default: only on loopback, when no CA is given."
+    )
+    secret_ref: SecretRef | None = Field(
+        default=None, description="Credentials and a CA. Without it, Helm's own credentials are used."
+    )
 
     @property
     def remote(self) -> bool:
@@ -53,16 +54,15 @@ class HelmSource(Model):
 class ManifestsSource(Model):
     """Plain YAML or JSON. Give one of `path`, `url` and `objects`."""
 
-    path: Text | None = None
-    """A file, or a folder whose `.yaml`, `.yml` and `.json` files are read recursively."""
-    url: Url | None = None
-    """An HTTP or HTTPS address. Needs `sha256`."""
-    sha256: Annotated[str, matching(r"^[0-9a-fA-F]{64}$", "64 hexadecimal digits")] | None = None
-    """The checksum of what `url` serves."""
-    objects: list[dict[str, Any]] | None = Field(default=None, repr=False)
-    """The objects themselves."""
-    secret_ref: SecretRef | None = None
-    """Credentials and a CA for `url`."""
+    path: Text | None = Field(
+        default=None, description="A file, or a folder whose `.yaml`, `.yml` and `.json` files are read recursively."
+    )
+    url: Url | None = Field(default=None, description="An HTTP or HTTPS address. Needs `sha256`.")
+    sha256: Annotated[str, matching(r"^[0-9a-fA-F]{64}$", "64 hexadecimal digits")] | None = Field(
+        default=None, description="The checksum of what `url` serves."
+    )
+    objects: list[dict[str, Any]] | None = Field(default=None, repr=False, description="The objects themselves.")
+    secret_ref: SecretRef | None = Field(default=None, description="Credentials and a CA for `url`.")
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -77,21 +77,18 @@ class ManifestsSource(Model):
 class KustomizeSource(Model):
     """A Kustomize overlay."""
 
-    path: Text
-    """The folder that holds `kustomization.yaml`."""
+    path: Text = Field(description="The folder that holds `kustomization.yaml`.")
 
 
 class Source(Model):
     """Give one of `helm`, `manifests` and `kustomize`. A relative path starts at the document's file."""
 
-    helm: HelmSource | None = None
-    """A Helm chart."""
-    manifests: ManifestsSource | None = None
-    """Plain YAML or JSON."""
-    kustomize: KustomizeSource | None = None
-    """A Kustomize overlay."""
-    secret_ref: SecretRef | None = None
-    """The same as `secretRef` inside `helm` or `manifests`."""
+    helm: HelmSource | None = Field(default=None, description="A Helm chart.")
+    manifests: ManifestsSource | None = Field(default=None, description="Plain YAML or JSON.")
+    kustomize: KustomizeSource | None = Field(default=None, description="A Kustomize overlay.")
+    secret_ref: SecretRef | None = Field(
+        default=None, description="The same as `secretRef` inside `helm` or `manifests`."
+    )
 
     @property
     def credentials(self) -> SecretRef | None:
@@ -110,12 +107,9 @@ class Source(Model):
 class KeyRef(Model):
     """One key of a Secret or ConfigMap."""
 
-    namespace: Name
-    """The object's namespace."""
-    name: Subdomain
-    """The object's name."""
-    key: Text = "values.yaml"
-    """The key to read."""
+    namespace: Name = Field(description="The object's namespace.")
+    name: Subdomain = Field(description="The object's name.")
+    key: Text = Field(default="values.yaml", description="The key to read.")
 
 
 ValuePath = Annotated[str, matching(r"^([^.\\]|\\.)+(\.([^.\\]|\\.)+)*$", "keys joined by dots")]
@@ -128,14 +122,13 @@ def keys_of(path: str) -> list[str]:
 class ValuesFrom(Model):
     """Values from the cluster. Later entries win over earlier ones, and `values` over whole documents."""
 
-    secret: KeyRef | None = None
-    """Read from a Secret."""
-    config_map: KeyRef | None = None
-    """Read from a ConfigMap."""
-    target_path: ValuePath | None = None
-    r"""Set this one value to the key's text, over `values` too. `\.` is a dot inside a key."""
-    optional: StrictBool = False
-    """Go on when the object or key is absent."""
+    secret: KeyRef | None = Field(default=None, description="Read from a Secret.")
+    config_map: KeyRef | None = Field(default=None, description="Read from a ConfigMap.")
+    target_path: ValuePath | None = Field(
+        default=None,
+        description="Set this one value to the key's text, over `values` too. `\\.` is a dot inside a key.",
+    )
+    optional: StrictBool = Field(default=False, description="Go on when the object or key is absent.")
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -146,26 +139,19 @@ class ValuesFrom(Model):
 class PatchTarget(Model):
     """The objects to patch, as Kustomize selects them."""
 
-    group: str | None = None
-    """The API group."""
-    version: str | None = None
-    """The API version."""
-    kind: str | None = None
-    """The kind."""
-    name: str | None = None
-    """A regular expression for the name."""
-    namespace: str | None = None
-    """A regular expression for the namespace."""
-    label_selector: str | None = None
-    """A label selector."""
-    annotation_selector: str | None = None
-    """An annotation selector."""
+    group: str | None = Field(default=None, description="The API group.")
+    version: str | None = Field(default=None, description="The API version.")
+    kind: str | None = Field(default=None, description="The kind.")
+    name: str | None = Field(default=None, description="A regular expression for the name.")
+    namespace: str | None = Field(default=None, description="A regular expression for the namespace.")
+    label_selector: str | None = Field(default=None, description="A label selector.")
+    annotation_selector: str | None = Field(default=None, description="An annotation selector.")
 
 
 class Patch(Model):
     """A patch in Kustomize's form. Needs the `kustomize` program."""
 
-    patch: str = Field(repr=False)
-    """A strategic merge patch or a JSON patch, as text."""
-    target: PatchTarget | None = None
-    """Default: the object that a strategic merge patch names."""
+    patch: str = Field(repr=False, description="A strategic merge patch or a JSON patch, as text.")
+    target: PatchTarget | None = Field(
+        default=None, description="Default: the object that a strategic merge patch names."
+    )

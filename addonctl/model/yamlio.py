@@ -15,6 +15,7 @@ import yaml
 
 from addonctl.model import limits
 from addonctl.model.errors import InvalidInput
+from addonctl.model.nesting import too_deep
 
 _WORDS: dict[str, bool | None] = {
     spelling: value
@@ -101,15 +102,7 @@ def _json(text: str, origin: str) -> list[Document]:
             document.value, position = decoder.raw_decode(text, start)
         except (ValueError, RecursionError):
             return []
-        level = [document.value]
-        for _ in range(limits.NESTING):
-            level = [
-                child
-                for node in level
-                for child in (node.values() if isinstance(node, dict) else node)
-                if isinstance(child, dict | list)
-            ]
-        if level:
+        if too_deep(document.value):
             raise InvalidInput(f"{origin}:{document.line}: nested deeper than the limit of {limits.NESTING}.")
         line = document.line + text.count("\n", start, position)
         documents.append(document)

@@ -7,7 +7,7 @@ that asked nothing new is used, so unread never counts as absent.
 
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Protocol
 
 from addonctl.model.apis import Apis
 from addonctl.model.inventory import Inventory
@@ -63,24 +63,26 @@ class Supply:
     kinds: frozenset[tuple[GroupKind, str]] = frozenset()
 
 
-@dataclass(frozen=True, slots=True)
-class Sibling:
+class Sibling(Protocol):
     """An addon of the same command, call or controller."""
 
-    state: State
-    depends_on: tuple[str, ...] = ()
+    @property
+    def state(self) -> State: ...
+
+    @property
+    def depends_on(self) -> tuple[str, ...]: ...
 
 
 Question = Read | Listing | Renders | RendersOffline | Records
 
 
-@dataclass(slots=True)
+@dataclass(frozen=True, slots=True)
 class ApplyFeedback:
     """What only a refused write can tell. It goes from one plan of a pass to the next."""
 
-    dead_webhooks: set[str] = field(default_factory=set)
+    dead_webhooks: frozenset[str] = frozenset()
     # The UIDs of objects whose update was refused although the new object is valid.
-    immutable: set[str] = field(default_factory=set)
+    immutable: frozenset[str] = frozenset()
 
 
 @dataclass(slots=True)

@@ -26,7 +26,7 @@ _KINDS = (
 async def simulate(access: Access) -> None:
     queue: asyncio.Queue[tuple[Ref, Obj | None]] = asyncio.Queue()
     async with aclosing(Client(access)) as client, asyncio.TaskGroup() as tasks:
-        await client.discover()
+        await client.discovery()
         for kind in _KINDS:
             tasks.create_task(Watch(client, client.resource(kind), lambda *change: queue.put_nowait(change)).run())
         while True:

@@ -127,7 +127,7 @@ class Sandbox:
         with suppress(ClusterError, FileNotFoundError):
             async with aclosing(Client(self.access(NODE), timeout=2)) as client:
                 async with client.http.open("GET", "/readyz", "starting", None, None):
-                    await client.discover()
+                    await client.discovery()
                 return await client.get(Ref(*NAMESPACE, "", "default")) is not None
         return False
 

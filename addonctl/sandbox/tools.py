@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from addonctl.model.errors import AddonctlError
-from addonctl.sources.cache import folder as cache_folder
+from addonctl.sources.disk import folder as cache_folder
 
 KUBERNETES = "1.34"
 HELM = "4"

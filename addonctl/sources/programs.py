@@ -4,16 +4,17 @@ import asyncio
 import os
 import shutil
 import signal
-import tempfile
+import subprocess
 from asyncio.subprocess import DEVNULL, PIPE, Process
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from addonctl.model import limits
 from addonctl.model.errors import SourceError
+from addonctl.openfiles import exhaustion
 
-_MEMORY = Path("/dev/shm")
 _STDERR_BYTES = 64 * 1024
 
 
@@ -25,22 +26,47 @@ class ProgramFailed(SourceError):
         self.printed = printed
 
 
+@dataclass(slots=True)
+class Programs:
+    """Where Helm and Kustomize are."""
+
+    # By name. The others are looked for on PATH.
+    known: Mapping[str, Path] = field(default_factory=dict)
+    # The Helms that have turned out to be of version 3.
+    helm_3: set[Path] = field(default_factory=set)
+
+    def locate(self, name: str) -> Path:
+        if found := self.known.get(name) or shutil.which(name):
+            return Path(found)
+        raise SourceError(f'this source needs "{name}", which is not on PATH. Install it, or add it to PATH.')
+
+
+async def run(
+    program: Path, arguments: Sequence[str], *, env: Mapping[str, str] | None = None, inherited: Sequence[int] = ()
+) -> bytes:
+    """What it prints. `inherited` are file descriptors that it may read."""
+    process = await _start(program, arguments, env or {}, inherited)
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(_ending_with_us(process.pid))
+            return await _output(program, process)
+        finally:
+            if process.returncode is None:
+                await _kill(process)
+
+
 @contextmanager
-def scratch() -> Iterator[Path]:
-    """A private folder, in memory where the system has that, since secrets pass through it."""
-    parent = _MEMORY if os.access(_MEMORY, os.W_OK) else None
-    with tempfile.TemporaryDirectory(prefix="addonctl-", dir=parent) as folder:
-        yield Path(folder)
+def _ending_with_us(group: int) -> Iterator[None]:
+    """If this process is killed, a shell sees its input end, and kills the program with its children."""
+    command = ["/bin/sh", "-c", 'read -r line; kill -s KILL -- "-$0"', str(group)]
+    with subprocess.Popen(command, stdin=PIPE, stdout=DEVNULL, stderr=DEVNULL, env={}, start_new_session=True) as shell:
+        try:
+            yield
+        finally:
+            shell.kill()
 
 
-def locate(name: str, known: Mapping[str, Path]) -> Path:
-    if found := known.get(name) or shutil.which(name):
-        return Path(found)
-    raise SourceError(f'this source needs "{name}", which is not on PATH. Install it, or add it to PATH.')
-
-
-async def run(program: Path, arguments: Sequence[str], *, env: Mapping[str, str] | None = None) -> bytes:
-    process = await _start(program, arguments, env or {})
+async def _output(program: Path, process: Process) -> bytes:
     assert process.stdout and process.stderr
     errors = asyncio.create_task(_tail(process.stderr))
     try:
@@ -57,8 +83,6 @@ async def run(program: Path, arguments: Sequence[str], *, env: Mapping[str, str]
     except TimeoutError:
         raise SourceError(f"{program.name} ran past the limit of {limits.RENDER_SECONDS}s.") from None
     finally:
-        if process.returncode is None:
-            await _kill(process)
         errors.cancel()
     if code:
         cause = _cause(said) or f"{program.name} stopped with code {code}"
@@ -66,19 +90,25 @@ async def run(program: Path, arguments: Sequence[str], *, env: Mapping[str, str]
     return bytes(output)
 
 
-async def _start(program: Path, arguments: Sequence[str], env: Mapping[str, str]) -> Process:
+async def _start(program: Path, arguments: Sequence[str], env: Mapping[str, str], inherited: Sequence[int]) -> Process:
     # Helm's variables could point it at another cluster, or make it print values.
-    inherited = {k: v for k, v in os.environ.items() if not k.startswith(("HELM_KUBE", "HELM_DEBUG"))}
-    variables = inherited | dict(env)
+    ours = {k: v for k, v in os.environ.items() if not k.startswith(("HELM_KUBE", "HELM_DEBUG", "KUBECONFIG"))}
     starting = asyncio.create_task(
         asyncio.create_subprocess_exec(
-            program, *arguments, stdin=DEVNULL, stdout=PIPE, stderr=PIPE, env=variables, start_new_session=True
+            program,
+            *arguments,
+            stdin=DEVNULL,
+            stdout=PIPE,
+            stderr=PIPE,
+            env=ours | dict(env),
+            pass_fds=inherited,
+            start_new_session=True,
         )
     )
     try:
         return await asyncio.shield(starting)
     except OSError as error:
-        raise SourceError(f"cannot run {program}: {error.strerror}.") from None
+        raise SourceError(f"cannot run {program}: {exhaustion(error) or error.strerror}".rstrip(".") + ".") from None
     except asyncio.CancelledError:
         # Cancelled here, asyncio would kill the program alone, and then wait for its children.
         with suppress(OSError):

@@ -84,7 +84,7 @@ def no_node(programs, tmp_path, private_home):
 async def test_cancelling_leaves_no_task_socket_file_or_process(no_node, moment, monkeypatch):
     w = no_node
     monkeypatch.setattr(tempfile, "tempdir", str(w.folder / "tmp"))
-    monkeypatch.setattr("addonctl.sources.programs._MEMORY", w.folder / "tmp")
+    monkeypatch.setattr("addonctl.scratch._MEMORY", w.folder / "tmp")
     (w.folder / "tmp").mkdir()
     slow = '{{ range until 200 }}{{ $_ := genPrivateKey "rsa" }}{{ end }}' if moment == "while rendering" else ""
     addon, host, me, registry = w.chart(w.config_map(), slow), Host(), psutil.Process(), CollectorRegistry()
@@ -102,7 +102,7 @@ async def test_cancelling_leaves_no_task_socket_file_or_process(no_node, moment,
     cluster = addonctl.ManagedCluster("one", w.kubeconfig.read_bytes(), states={"app": True})
     if slow:
         await host.snapshots.put([cluster])
-        while len(held()[3]) < 2:
+        while len(list((w.folder / "tmp").glob("*/*/output"))) < 2:
             await asyncio.sleep(0.02)
         await asyncio.sleep(0.1)
     else:

@@ -177,13 +177,13 @@ def test_a_generated_key_never_changes_and_pods_restart_only_when_the_input_does
     assert w.data(w.secret("keys"))["key"] == key
 
 
-def test_a_generated_key_is_noticed_when_large_crds_make_the_renders_take_turns(w, private_home):
+def test_a_generated_key_is_noticed_beside_large_crds(w):
     addon = w.chart(SECRET)
     crds = Path(addon["spec"]["source"]["helm"]["chart"], "crds")
     crds.mkdir(exist_ok=True)
     (crds / "large.yaml").write_text(f"# {'x' * 70}\n" * 30_000 + json.dumps(w.crd()))
     w.enable(addon)
-    assert list(private_home.rglob("*.parsed")) and w.api.alive(w.crd())
+    assert w.api.alive(w.crd())
     assert row(w.disable(addon), w.secret("keys")) == "keep generated"
 
 

@@ -74,7 +74,7 @@ class Running:
 
 
 @contextmanager
-def controller(w, *flags, kubeconfig=None, ready=True, show_log=True):
+def controller(w, *flags, kubeconfig=None, ready=True, show_log=True, allow_errors=False):
     port = free_port()
     log = w.folder / f"controller-{port}.log"
     command = [
@@ -94,7 +94,8 @@ def controller(w, *flags, kubeconfig=None, ready=True, show_log=True):
                 lambda: running.get("/readyz" if ready else "/healthz").status == 200, 60, "the controller is ready"
             )
             yield running
-            assert "Traceback" not in log.read_text() and '"level": "error"' not in log.read_text()
+            if not allow_errors:
+                assert "Traceback" not in log.read_text() and '"level": "error"' not in log.read_text()
         finally:
             process.kill()
             if show_log:

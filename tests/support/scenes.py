@@ -2,6 +2,7 @@
 
 import itertools
 from dataclasses import replace
+from typing import NamedTuple
 
 import pytest
 
@@ -15,7 +16,7 @@ from addonctl.model.wellknown import OwnerLabels
 from addonctl.planner import disable, enable
 from addonctl.planner.diff import fields
 from addonctl.planner.objects import desired
-from addonctl.planner.observed import ApplyFeedback, Listing, Observed, Read, Records, Renders, RendersOffline, Sibling
+from addonctl.planner.observed import ApplyFeedback, Listing, Observed, Read, Records, Renders, RendersOffline
 from addonctl.planner.plan import PlanInput
 from tests.support.shapes import Shapes, with_meta
 
@@ -31,6 +32,11 @@ _RESOURCES = {
     for kind in (*_GLOBAL, objects.AUTOSCALER, *(getattr(objects, name) for name in _LOCAL))
 }
 _uids = (f"uid-{number}" for number in itertools.count())
+
+
+class Sibling(NamedTuple):
+    state: State
+    depends_on: tuple = ()
 
 
 def field_set(node):

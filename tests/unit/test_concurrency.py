@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from addonctl.concurrency import WideningSlots, together
+from addonctl.concurrency import Limiter, together
 
 
 async def fail():
@@ -28,11 +28,11 @@ async def test_a_cancellation_that_arrives_with_an_error_is_not_lost():
     assert caller.cancelled()
 
 
-async def test_slots_widen_while_callers_queue_and_no_further_than_the_most():
-    slots, inside, leave = WideningSlots(2, 5, 0), [], asyncio.Event()
+async def test_slow_callers_let_others_in_and_no_further_than_the_most():
+    slots, inside, leave = Limiter(2, patience=0, most=5), [], asyncio.Event()
 
     async def hold():
-        async with slots:
+        async with slots.slot():
             inside.append(True)
             await leave.wait()
 
@@ -47,14 +47,17 @@ async def test_slots_widen_while_callers_queue_and_no_further_than_the_most():
     assert len(inside) == 9
 
 
-async def test_slots_stay_few_once_the_queue_is_gone():
-    slots = WideningSlots(1, 5, 0.05)
-    async with slots:
-        queued = asyncio.create_task(slots.__aenter__())
-        await asyncio.sleep(0)
-        queued.cancel()
+async def test_a_slow_caller_counts_for_as_long_as_the_resource_is_busy():
+    busy = [True]
+    slots = Limiter(1, patience=0.01, busy=lambda: bool(busy))
+
+    async def enter():
+        async with slots.slot():
+            pass
+
+    async with slots.slot():
+        late = asyncio.create_task(enter())
         await asyncio.sleep(0.1)
-        late = asyncio.create_task(slots.__aenter__())
-        await asyncio.sleep(0)
         assert not late.done()
-    await late
+        busy.clear()
+        await asyncio.wait_for(late, 10)

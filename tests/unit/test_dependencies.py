@@ -4,8 +4,7 @@ import pytest
 
 from addonctl.model.state import State
 from addonctl.planner import dependencies
-from addonctl.planner.observed import Sibling
-from tests.support.scenes import Scene, leave, s, verdict
+from tests.support.scenes import Scene, Sibling, leave, s, verdict
 from tests.support.shapes import hook
 
 MAP = s.config_map()

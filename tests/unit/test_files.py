@@ -14,8 +14,8 @@ import yaml
 import addonctl
 from addonctl.model import limits, yamlio
 from addonctl.model.errors import SourceError
-from addonctl.sources import chart
-from addonctl.sources.collect import Collected
+from addonctl.sources.fetch import chart
+from addonctl.sources.render.collect import Collected
 
 CLEAN = """apiVersion: addonctl.dev/v1alpha1
 kind: Addon
@@ -167,10 +167,11 @@ import sys
 from pathlib import Path
 from addonctl import AddonctlError
 from addonctl.model import files
-from addonctl.sources import chart, collect
+from addonctl.sources.fetch import chart
+from addonctl.sources.render import collect
 path = Path(sys.argv[1])
 try:
-    chart.inspect(path, ()) if path.name == "archive" else collect.Collected().add_text(files.read(path), "file")
+    chart.read(path, ()) if path.name == "archive" else collect.Collected().add_text(files.read(path), "file")
 except AddonctlError as error:
     print(error)
 """
@@ -192,7 +193,7 @@ def test_input_past_a_limit_is_refused_under_caps_on_memory_and_cpu(tmp_path, li
 def test_what_is_no_archive_says_so(tmp_path):
     (tmp_path / "chart.tgz").write_text("<html>")
     with pytest.raises(SourceError, match="not a chart archive"):
-        chart.inspect(tmp_path / "chart.tgz", ())
+        chart.read(tmp_path / "chart.tgz", ())
 
 
 def test_a_cel_expression_past_the_limit_is_refused(tmp_path):

@@ -1,14 +1,14 @@
-"""controller/queue.py."""
+"""controller/runtime/queue.py."""
 
 import asyncio
 
-from addonctl.controller.queue import Queue, backoff
-from addonctl.controller.tasks import Tasks
+from addonctl.controller.runtime.queue import Queue, backoff
+from addonctl.controller.runtime.tasks import Tasks
 from addonctl.metrics.controller import ControllerMetrics
 
 
 async def test_workers_are_bounded_and_adds_during_a_pass_count_as_one(monkeypatch):
-    monkeypatch.setattr("addonctl.controller.queue._PATIENCE", 600)
+    monkeypatch.setattr("addonctl.controller.runtime.queue._PATIENCE", 600)
     started, finish = [], asyncio.Event()
 
     async def work(key, turn):

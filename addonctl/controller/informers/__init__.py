@@ -1,0 +1,1 @@
+"""Watches. Each fills a cache and enqueues keys, and does nothing else."""

@@ -1,0 +1,169 @@
+"""Watching the objects that addons have on one cluster: metadata only, by label, one watch for a kind."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any, NamedTuple
+
+from addonctl import openfiles
+from addonctl.controller.runtime.tasks import Tasks
+from addonctl.engine.connection import Installation
+from addonctl.kube.client import Client
+from addonctl.kube.watch import Watch
+from addonctl.model import wellknown
+from addonctl.model.apis import Resource
+from addonctl.model.objects import GroupKind, Obj, Ref, annotations, labels, terminating
+from addonctl.planner.diff import fields
+
+
+class Observation(NamedTuple):
+    version: str
+    # Differs when the object was edited, relabelled, replaced or deleted, and not for its status.
+    essentials: int
+
+
+_ABSENT = Observation("", 0)
+_RESERVED_FILES = 4096
+
+
+class WatchBudget:
+    """Each watch holds a socket for good. Some open files must stay free for requests, programs and the Lease."""
+
+    def __init__(self) -> None:
+        self.free = openfiles.limit() - min(openfiles.limit() // 2, _RESERVED_FILES)
+
+
+class DriftInformer:
+    """Calls `changed(addon, ref, edited)`, which only enqueues, when an object is not as the last pass saw it."""
+
+    def __init__(
+        self,
+        client: Client,
+        installation: Installation,
+        tasks: Tasks,
+        changed: Callable[[str, Ref, bool], None],
+        window: float,
+        budget: WatchBudget,
+    ) -> None:
+        self._client, self._tasks, self._changed, self._window, self._budget = client, tasks, changed, window, budget
+        self._selector = f"{wellknown.OWNER_LABEL}={installation.owner},{wellknown.ADDON_LABEL}"
+        self._manager, self._closed = installation.manager, False
+        self._watches: dict[GroupKind, tuple[Watch, asyncio.Task[Any]]] = {}
+        self._problems: dict[GroupKind, str] = {}
+        self._users = Counter[GroupKind]()
+        self._seen: dict[Ref, tuple[str, Observation]] = {}
+        self._refs: dict[str, tuple[Ref, ...]] = {}
+        # What arrives during an addon's pass is judged after it: mostly it is the pass's own writes.
+        self._held: dict[str, dict[Ref, Observation]] = {}
+
+    def hold(self, addon: str) -> None:
+        self._held.setdefault(addon, {})
+
+    def track(self, addon: str, objects: Mapping[Ref, Obj | None] | None) -> str:
+        """What a pass saw. None leaves it at what the pass before saw. Returns why that cannot be watched, if so."""
+        if self._closed:
+            return ""
+        if objects is not None:
+            self._replace(addon, objects)
+        for ref, observation in self._held.pop(addon, {}).items():
+            self._judge(ref, observation)
+        return next(filter(None, map(self._problem, {ref.group_kind for ref in objects or ()})), "")
+
+    def _problem(self, kind: GroupKind) -> str:
+        if kind in self._watches:
+            return self._watches[kind][0].past_limit
+        return openfiles.advice() if self._resource(kind) else ""
+
+    def _status_changed(self, kind: GroupKind) -> None:
+        """The addons that have objects of this kind get a pass, whose result tells of a limit or of its end."""
+        problem = self._problem(kind)
+        if problem != self._problems.pop(kind, ""):
+            for addon, ref in {addon: ref for ref, (addon, _) in self._seen.items() if ref.group_kind == kind}.items():
+                self._changed(addon, ref, True)
+        if problem:
+            self._problems[kind] = problem
+
+    def close(self) -> list["asyncio.Task[Any]"]:
+        self._closed = True
+        return [self._stop(kind) for kind in list(self._watches)]
+
+    def _replace(self, addon: str, objects: Mapping[Ref, Obj | None]) -> None:
+        before = self._refs.pop(addon, ())
+        for ref in (ref for ref in before if self._seen.get(ref, ("",))[0] == addon):
+            del self._seen[ref]
+        if objects:
+            self._refs[addon] = tuple(objects)
+        self._users.update({ref.group_kind for ref in objects})
+        self._users.subtract({ref.group_kind for ref in before})
+        for kind in [kind for kind, users in self._users.items() if users <= 0]:
+            del self._users[kind]
+            if kind in self._watches:
+                self._stop(kind)
+        for ref, live in objects.items():
+            if live or ref not in self._seen:
+                self._seen[ref] = addon, self._observe(live)
+            # So that a list after a break reports it if it has gone.
+            if (watch := self._watch(ref.group_kind)) and live:
+                watch.known.add(ref)
+
+    def _resource(self, kind: GroupKind) -> Resource | None:
+        resource = self._client.apis.resources.get(kind)
+        return resource if resource and resource.listable else None
+
+    def _watch(self, kind: GroupKind) -> Watch | None:
+        if (resource := self._resource(kind)) is None:
+            return None
+        if kind in self._watches and self._watches[kind][0].resource != resource:
+            self._stop(kind)
+        if kind not in self._watches:
+            if self._budget.free <= 0:
+                return None
+            self._budget.free -= 1
+            options: Obj = {"selector": self._selector, "metadata_only": True, "window": self._window}
+            watch = Watch(
+                self._client, resource, self._event, status_changed=partial(self._status_changed, kind), **options
+            )
+            self._watches[kind] = watch, self._tasks.spawn(watch.run())
+        return self._watches[kind][0]
+
+    def _stop(self, kind: GroupKind) -> "asyncio.Task[Any]":
+        task = self._watches.pop(kind)[1]
+        self._budget.free += 1
+        task.cancel()
+        return task
+
+    def _observe(self, live: Obj | None) -> Observation:
+        if live is None:
+            return _ABSENT
+        meta = live["metadata"]
+        essentials = (
+            meta["uid"],
+            meta.get("generation"),
+            terminating(live),
+            labels(live).get(wellknown.ADDON_LABEL),
+            wellknown.HELM_RELEASE in annotations(live),
+            fields.fingerprint(live, self._manager),
+        )
+        return Observation(meta["resourceVersion"], hash(essentials))
+
+    def _event(self, ref: Ref, live: Obj | None) -> None:
+        known = self._seen.get(ref)
+        named = labels(live).get(wellknown.ADDON_LABEL) if live else None
+        if known and live and known[1].version == live["metadata"]["resourceVersion"]:
+            for held in self._held.values():
+                held.pop(ref, None)
+            return
+        observation = self._observe(live)
+        # A deleted object names no addon, and the pass that has just made it may still be running.
+        holders = [
+            each for each in (self._held if not (known or named) else (known and known[0], named)) if each in self._held
+        ]
+        for addon in holders:
+            self._held[str(addon)][ref] = observation
+        if not holders:
+            self._judge(ref, observation)
+
+    def _judge(self, ref: Ref, observation: Observation) -> None:
+        if (known := self._seen.get(ref)) and known[1] != observation:
+            self._changed(known[0], ref, known[1].essentials != observation.essentials)

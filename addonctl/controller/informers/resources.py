@@ -1,0 +1,86 @@
+"""What the caches hold of addonctl's own resources. Whatever is wrong with one becomes that one's `problem`."""
+
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from addonctl import crashes
+from addonctl.fleet import toggles
+from addonctl.fleet.assign import AddonDocument
+from addonctl.fleet.providers import provider_for
+from addonctl.fleet.toggles import Toggle
+from addonctl.model import documents
+from addonctl.model.errors import InvalidInput
+from addonctl.model.fleet import Fleet
+from addonctl.model.objects import Obj, Ref, dig, terminating, uid
+from addonctl.model.state import State
+from addonctl.model.statuses import ReportStatus
+from addonctl.model.yamlio import Document
+
+
+@dataclass(frozen=True, kw_only=True)
+class CachedAddon(AddonDocument):
+    # Its own state.
+    toggle: Toggle
+    live: Obj = field(repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class CachedFleet:
+    version: str
+    live: Obj = field(repr=False)
+    fleet: Fleet | None = None
+    problem: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class CachedReport:
+    status: ReportStatus
+    live: Obj = field(repr=False)
+
+
+def _version(live: Obj) -> str:
+    return f"{uid(live)}/{live['metadata']['generation']}"
+
+
+def _envelope(live: Obj) -> Obj:
+    """All that writing a status needs."""
+    meta = {key: live["metadata"].get(key) for key in ("name", "uid", "resourceVersion", "generation")}
+    return {key: live[key] for key in ("apiVersion", "kind")} | {"metadata": meta, "status": live.get("status") or {}}
+
+
+def addon(base: Path, ref: Ref, live: Obj, old: CachedAddon | None) -> CachedAddon | None:
+    if terminating(live):
+        return None
+    version, envelope, state = _version(live), _envelope(live), State.UNMANAGED
+    if old and old.version == version:
+        return replace(old, live=envelope)
+    with suppress(InvalidInput):
+        state = State.from_toggle(dig(live, "spec", "state"))
+    try:
+        parsed = documents.addon_of(ref.name, live.get("spec") or {}, base)
+    except Exception as error:
+        problem = crashes.explain(error, addon=ref.name)
+        # Enabled but without a source, it holds its siblings' prunes as any broken source does.
+        toggle = Toggle(state if state is State.ENABLED else State.UNMANAGED, problem=problem)
+        return CachedAddon(documents.placeholder(ref.name), problem, version, toggle=toggle, live=envelope)
+    return CachedAddon(parsed, "", version, toggle=Toggle(state), live=envelope)
+
+
+def fleet(ref: Ref, live: Obj, old: CachedFleet | None) -> CachedFleet | None:
+    if terminating(live):
+        return None
+    version, envelope = _version(live), _envelope(live)
+    if old and old.version == version:
+        return replace(old, live=envelope)
+    try:
+        parsed = documents.validate(Fleet, Document(live, f"Fleet/{ref.name}", 0))
+        toggles.compile_all(parsed, provider_for(parsed.spec.clusters, in_cluster=False))
+    except Exception as error:
+        return CachedFleet(version, envelope, problem=crashes.explain(error, fleet=ref.name))
+    return CachedFleet(version, envelope, parsed)
+
+
+def report(_: Ref, live: Obj, __: CachedReport | None) -> CachedReport:
+    meta = {key: live["metadata"][key] for key in ("uid", "resourceVersion")}
+    return CachedReport(ReportStatus.of(live), {"metadata": meta})

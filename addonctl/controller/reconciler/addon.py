@@ -1,0 +1,247 @@
+"""For each addon on each cluster: keeping it as it is assigned."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+
+from addonctl import crashes
+from addonctl.controller.informers.drift import DriftInformer, WatchBudget
+from addonctl.controller.reconciler import passes
+from addonctl.controller.reconciler.requeue import RequeueState, is_stalled
+from addonctl.controller.reconciler.state import ClusterState
+from addonctl.controller.runtime.queue import Queue, Turn, backoff
+from addonctl.controller.runtime.worker import Runtime
+from addonctl.engine.connection import ClusterConnection, Installation
+from addonctl.engine.events import Outcome
+from addonctl.engine.render_cache import RenderCache
+from addonctl.fleet.toggles import OWN_DRIVER
+from addonctl.kube.client import Client
+from addonctl.kube.kubeconfig import Access
+from addonctl.kube.watch import WINDOW_SECONDS
+from addonctl.model.assignment import Assignment
+from addonctl.model.objects import SECRET, Ref
+from addonctl.model.results import AddonResult, Phase, written
+from addonctl.model.state import State
+from addonctl.planner import health
+
+log = logging.getLogger(__name__)
+
+# A cluster and an addon.
+Key = tuple[str, str]
+# Documents that change together arrive apart. An object that moves between two must not be pruned meanwhile.
+_AFTER_AN_EDIT, _BEFORE_A_REMOVAL = 1.0, 0.25
+_HEALTH_AT_REST, _HEALTH_WHILE_WAITING = 2.0, 0.1
+
+
+@dataclass(frozen=True, slots=True)
+class Options:
+    installation: Installation
+    workers: int = 8
+    resync: float = 600
+    request_timeout: float = 30
+    watch_window: float = WINDOW_SECONDS
+    may_write: Callable[[], bool] = lambda: True
+
+
+@dataclass(frozen=True, slots=True)
+class PassResult:
+    cluster: str
+    assignment: Assignment
+    result: AddonResult
+    # Those of its warnings that tell of another writer.
+    contention: tuple[str, ...] = ()
+
+
+class AddonReconciler:
+    def __init__(
+        self,
+        options: Options,
+        runtime: Runtime,
+        cache: RenderCache,
+        management: Client | None,
+        publish: Callable[[PassResult], Awaitable[None]],
+        identified: Callable[[str], None],
+    ) -> None:
+        """`identified` enqueues a cluster whose UID has been read. Its passes wait until it is assigned again."""
+        self.clusters: dict[str, ClusterState] = {}
+        self._options, self._tasks, self._metrics, self._cache = options, runtime.tasks, runtime.metrics, cache
+        self._management, self._publish, self._identified = management, publish, identified
+        self.queue = Queue[Key](
+            "addons",
+            self._work,
+            options.workers,
+            runtime.tasks,
+            runtime.metrics,
+            group=lambda key: key[0],
+            busy=lambda: cache.busy,
+        )
+        self._clients: set[Client] = set()
+        self._budget = WatchBudget()
+
+    async def aclose(self) -> None:
+        """After its tasks have ended."""
+        for state in self.clusters.values():
+            for name in state.assignments:
+                self._metrics.forget(state.name, name)
+        for client in self._clients:
+            await client.aclose()
+        # A request that was cancelled on its way still says TLS's goodbye.
+        await asyncio.sleep(0.1)
+
+    def assign(self, cluster: str, access: Access | None, assignments: Mapping[str, Assignment]) -> None:
+        """Without `access`, each assignment that is not unmanaged carries its refusal."""
+        known = self.clusters.get(cluster)
+        state = known if known and known.access == access else self._connect(cluster, access, known)
+        before, state.assignments = state.assignments, assignments
+        for name in before.keys() | assignments.keys():
+            if before.get(name) != assignments.get(name):
+                self._reassigned(state, name, before.get(name), urgent=known is not None)
+        if state.uid is not None and not state.identified:
+            state.identified = True
+            for name in (name for name, each in assignments.items() if each.needs_the_cluster):
+                self.queue.add((cluster, name))
+
+    def remove(self, cluster: str) -> None:
+        """The cluster is unmanaged from now on. Its tasks, sockets and series go."""
+        if state := self.clusters.pop(cluster, None):
+            self._disconnect(state)
+            for name in state.assignments:
+                self._metrics.forget(cluster, name)
+
+    def enqueue_everywhere(self, name: str) -> None:
+        for state in (state for state in self.clusters.values() if name in state.assignments):
+            self.queue.add((state.name, name))
+
+    def _connect(self, cluster: str, access: Access | None, old: ClusterState | None) -> ClusterState:
+        state, options = ClusterState(cluster), self._options
+        self.clusters[cluster] = state
+        if old:
+            self._disconnect(old)
+            state.assignments, state.requeues = old.assignments, old.requeues
+            for name in old.assignments:
+                self.queue.add((cluster, name))
+        if access:
+            host = access.host if self._management and access is self._management.access else "fleet"
+            client = Client(access, options.request_timeout, partial(self._metrics.request, host), options.may_write)
+            self._clients.add(client)
+            state.connection = ClusterConnection(client, options.installation, self._management)
+            drifted = partial(self._drifted, state)
+            state.drift = DriftInformer(
+                client, options.installation, self._tasks, drifted, options.watch_window, self._budget
+            )
+        return state
+
+    def _disconnect(self, state: ClusterState) -> None:
+        running = (self.queue.abort((state.name, name)) for name in state.assignments)
+        ending = [*filter(None, running), *(state.drift.close() if state.drift else ())]
+
+        async def close(client: Client) -> None:
+            if ending:
+                await asyncio.wait(ending)
+            await client.aclose()
+            self._clients.discard(client)
+
+        if state.connection:
+            self._tasks.spawn(close(state.connection.client))
+
+    def _reassigned(self, state: ClusterState, name: str, old: Assignment | None, *, urgent: bool) -> None:
+        new, key = state.assignments.get(name), (state.name, name)
+        toggled = old is not None and (new is None or (old.state, old.refusal) != (new.state, new.refusal))
+        if toggled:
+            # A pass can be stopped anywhere, and the one that is running now works to the wrong end.
+            self.queue.abort(key)
+        state.stalled.discard(name)
+        if new is None:
+            self._forget(state, name)
+        else:
+            state.requeues[name] = RequeueState()
+            if old and new.state is not State.UNMANAGED and len(state.assignments) > 1:
+                pause = _BEFORE_A_REMOVAL if new.state is State.DISABLED else 0
+                self.queue.add(key, _AFTER_AN_EDIT if old.addon != new.addon and not toggled else pause, urgent=toggled)
+            else:
+                self.queue.add(key, urgent=urgent and (toggled or old is None) and new.driver != OWN_DRIVER)
+        related = {*state.stalled, *(old.depends_on if old else ())}
+        if toggled:
+            related |= {other for other, each in state.assignments.items() if name in each.depends_on}
+        for other in (other for other in related if other != name and other in state.assignments):
+            self.queue.add((state.name, other), _BEFORE_A_REMOVAL)
+
+    def _forget(self, state: ClusterState, name: str) -> None:
+        del state.requeues[name]
+        self._metrics.forget(state.name, name)
+        if state.connection and state.drift:
+            state.drift.track(name, {})
+            self._cache.release(state.connection, name)
+            self._cache.checkpoints.forget(state.connection, name)
+
+    def _drifted(self, state: ClusterState, name: str, ref: Ref, edited: bool) -> None:
+        if name not in state.assignments:
+            return
+        requeue, key = state.requeues[name], (state.name, name)
+        if pause := requeue.contention.pause(ref):
+            self.queue.add(key, pause)
+        elif edited or ref.group_kind == SECRET:
+            self.queue.add(key, urgent=True)
+        elif health.needs_body(ref, state.assignments[name].addon.spec.health_checks):
+            waiting = requeue.phase is Phase.PROGRESSING or requeue.failed_hook
+            self.queue.add(key, _HEALTH_WHILE_WAITING if waiting else _HEALTH_AT_REST)
+
+    async def _work(self, key: Key, turn: Turn) -> None:
+        if (state := self.clusters.get(key[0])) is None or key[1] not in state.assignments:
+            return
+        try:
+            await self._reconcile(state, key[1], turn)
+        except Exception as error:
+            crashes.explain(error, cluster=key[0], addon=key[1])
+            self.queue.retry(key, backoff(0, 30, 30))
+
+    async def _reconcile(self, state: ClusterState, name: str, turn: Turn) -> None:
+        failure = None
+        if state.assignments[name].needs_the_cluster:
+            # Outside the turn, so that a cluster that is dead holds no worker.
+            failure = await passes.reach(state)
+            if not (failure or state.identified):
+                self._identified(state.name)
+                return
+        async with turn():
+            assignment, requeue, began = state.assignments[name], state.requeues[name], time.monotonic()
+            outcome, result = await passes.run(state, name, self._cache, failure)
+        contended = requeue.contention.note(result)
+        self._schedule(state, assignment, requeue, outcome, result)
+        warnings, result = requeue.contention.warnings(), requeue.as_shown(outcome, result)
+        result = replace(result, warnings=(*result.warnings, *warnings))
+        self._metrics.passed(state.name, result, time.monotonic() - began, contended)
+        if result.changed or result.phase is not requeue.phase or contended:
+            _log(state.name, result)
+            for other in state.stalled - {name}:
+                self.queue.add((state.name, other), _HEALTH_WHILE_WAITING)
+        requeue.phase = result.phase
+        await self._publish(PassResult(state.name, assignment, result, warnings))
+        if assignment.refusal and assignment.refusal.phase is Phase.BLOCKED and state.uid is None:
+            await self._check_identity(state, name)
+
+    def _schedule(
+        self, state: ClusterState, assignment: Assignment, requeue: RequeueState, outcome: Outcome, result: AddonResult
+    ) -> None:
+        active, name = assignment.needs_the_cluster, result.name
+        (state.stalled.add if active and is_stalled(outcome, result) else state.stalled.discard)(name)
+        if active:
+            delay, failed = requeue.next_pass(outcome, result, self._options.resync, unreachable=state.unreachable)
+            (self.queue.retry if failed else self.queue.add)((state.name, name), delay)
+
+    async def _check_identity(self, state: ClusterState, name: str) -> None:
+        """The UID that makes it another's rival is from an old report, and its kubeconfig may lead elsewhere now."""
+        if await passes.reach(state):
+            self.queue.retry((state.name, name), backoff(0, 30, 30))
+        else:
+            self._identified(state.name)
+
+
+def _log(cluster: str, result: AddonResult) -> None:
+    bad = result.phase in (Phase.FAILED, Phase.BLOCKED)
+    fields = {"cluster": cluster, "addon": result.name, "state": result.state, "phase": result.phase}
+    told = {"written": written(result), "detail": result.message, "warnings": result.warnings}
+    log.log(logging.WARNING if bad else logging.INFO, "pass", extra=fields | {k: v for k, v in told.items() if v})

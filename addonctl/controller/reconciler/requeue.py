@@ -1,0 +1,59 @@
+"""When an addon gets its next pass, if no event brings one sooner."""
+
+import random
+from dataclasses import dataclass, field, replace
+
+from addonctl.controller.reconciler.contention import Contention
+from addonctl.controller.runtime.queue import backoff
+from addonctl.engine.events import Failed, Outcome, Wait
+from addonctl.model.results import Action, AddonResult, Phase, Reason
+
+
+@dataclass(slots=True)
+class RequeueState:
+    """Of one addon's passes on one cluster, since its assignment last changed."""
+
+    phase: Phase | None = None
+    failures: int = 0
+    polls: int = 0
+    contention: Contention = field(default_factory=Contention)
+    # The message of a failed hook that is being run again.
+    failed_hook: str = ""
+
+    def as_shown(self, outcome: Outcome, result: AddonResult) -> AddonResult:
+        """Promise 17: a hook that fails again and again shows as failed while it runs, too."""
+        if isinstance(outcome, Failed):
+            retried = any(each.reason is Reason.HOOK and each.action is Action.DELETE for each in result.resources)
+            self.failed_hook = result.message if retried else ""
+        elif not isinstance(outcome, Wait):
+            self.failed_hook = ""
+        return replace(result, phase=Phase.FAILED, message=self.failed_hook) if self.failed_hook else result
+
+    def next_pass(
+        self, outcome: Outcome, result: AddonResult, resync: float, *, unreachable: bool
+    ) -> tuple[float, bool]:
+        """The delay, and whether this is a retry. Counts the pass."""
+        self.polls = self.polls + 1 if result.phase is Phase.PROGRESSING and not result.changed else 0
+        if result.phase in (Phase.FAILED, Phase.BLOCKED):
+            self.failures += 1
+            # A block and a dead cluster end without an event. A broken source is costly to try.
+            longest = 300 if result.phase is Phase.FAILED and not unreachable else 30
+            return backoff(self.failures - 1, 0.5, longest), True
+        if result.phase is Phase.PROGRESSING:
+            return backoff(self.polls, 0.5, 15) if isinstance(outcome, Wait) else backoff(self.polls, 10, 120), False
+        self.failures = 0
+        if result.changed and result.warnings:
+            # Some warnings hold only for the pass that wrote. One more pass lets the status settle.
+            return 1, False
+        soon = 60 if _holds_for_a_sibling(result) else self.contention.pause()
+        return soon or resync * random.uniform(0.8, 1.2), False
+
+
+def _holds_for_a_sibling(result: AddonResult) -> bool:
+    return any(each.action is Action.KEEP and each.reason is Reason.HANDOVER for each in result.resources)
+
+
+def is_stalled(outcome: Outcome, result: AddonResult) -> bool:
+    """Whether a change in a sibling may set it free."""
+    awaits = isinstance(outcome, Wait) and bool(outcome.awaited)
+    return awaits or _holds_for_a_sibling(result) or result.phase is Phase.BLOCKED

@@ -1,0 +1,1 @@
+"""What any controller needs: a work queue, tasks, leader election and an HTTP server."""

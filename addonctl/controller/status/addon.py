@@ -1,0 +1,49 @@
+"""For each `Addon`: writing the status of its last pass on the management cluster."""
+
+from dataclasses import dataclass
+
+from addonctl.controller.informers.caches import Caches
+from addonctl.controller.reconciler.addon import PassResult
+from addonctl.controller.status import events, summaries
+from addonctl.controller.status.writer import StatusWriter
+from addonctl.model.statuses import AddonStatus, Summary
+
+_MOST_LISTED = 20
+
+
+@dataclass(frozen=True, slots=True)
+class _Unwritten:
+    # Of the document that it speaks of.
+    version: str
+    summary: Summary
+    contention: tuple[str, ...]
+    notices: list[events.Notice]
+
+
+class AddonStatusReconciler:
+    def __init__(self, caches: Caches, writer: StatusWriter) -> None:
+        self._caches, self._writer = caches, writer
+        self._unwritten: dict[str, _Unwritten] = {}
+
+    def note(self, passed: PassResult) -> None:
+        result, earlier = passed.result, self._unwritten.get(passed.result.name)
+        notices = [*(earlier.notices if earlier else ()), *events.of_writes(result)][-_MOST_LISTED:]
+        summary, contention = summaries.summary(result, _MOST_LISTED), tuple(map(summaries.cut, passed.contention))
+        self._unwritten[result.name] = _Unwritten(passed.assignment.revision, summary, contention, notices)
+
+    async def reconcile(self, name: str) -> None:
+        cached, latest = self._caches.addons.cache.get(name), self._unwritten.get(name)
+        if cached is None:
+            self._unwritten.pop(name, None)
+        if cached is None or latest is None or latest.version != cached.version:
+            return
+        live, summary = cached.live, latest.summary
+        generation, before = live["metadata"]["generation"], live["status"].get("conditions", ())
+        conditions = summaries.conditions(summary.phase, summary.message, generation, before)
+        status = AddonStatus(**dict(summary), observed_generation=generation, conditions=conditions)
+        self._writer.record(live, *latest.notices)
+        latest.notices.clear()
+        if written := await self._writer.write(live, status.as_obj(), latest.contention):
+            self._caches.addons.store_written(written, cached)
+        if self._unwritten.get(name) is latest:
+            del self._unwritten[name]

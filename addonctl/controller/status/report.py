@@ -1,0 +1,94 @@
+"""For each of this shard's clusters: writing its `ClusterReport`."""
+
+from collections.abc import Mapping
+
+from addonctl.controller.informers.caches import Caches
+from addonctl.controller.reconciler.addon import PassResult
+from addonctl.controller.reconciler.state import ClusterState
+from addonctl.controller.status import summaries
+from addonctl.engine.connection import Installation
+from addonctl.kube.client import Client
+from addonctl.model import wellknown
+from addonctl.model.objects import Ref
+from addonctl.model.results import Phase
+from addonctl.model.schema import API_VERSION
+from addonctl.model.schemas import REPORT
+from addonctl.model.statuses import ReportedAddon, ReportStatus
+
+UNREACHABLE = "unreachable"
+_WORST_FIRST = (Phase.FAILED, Phase.BLOCKED, Phase.PROGRESSING)
+_MOST_LISTED = 5
+
+
+def _status(
+    cluster: Ref,
+    identity: str,
+    fleets: list[str],
+    addons: Mapping[str, ReportedAddon],
+    phase: str = "",
+    message: str = "",
+) -> ReportStatus:
+    """`phase` is given for a cluster that gets no pass."""
+    managed = [each for each in addons.values() if each.phase != Phase.UNMANAGED]
+    worst = next((each for bad in _WORST_FIRST for each in managed if each.phase == bad), None)
+    if worst and not phase:
+        phase, message = worst.phase, f"{worst.name}: {worst.message}".removesuffix(": ")
+    return ReportStatus(
+        cluster=str(cluster),
+        id=identity,
+        fleets=fleets,
+        phase=phase or (Phase.READY if managed else Phase.UNMANAGED),
+        message=message,
+        ready=f"{sum(each.phase in (Phase.READY, Phase.REMOVED) for each in managed)}/{len(managed)}",
+        addons=[addons[name] for name in sorted(addons)],
+    )
+
+
+class ReportReconciler:
+    def __init__(
+        self, client: Client, installation: Installation, caches: Caches, clusters: Mapping[str, ClusterState]
+    ) -> None:
+        self._client, self._installation, self._caches, self._clusters = client, installation, caches, clusters
+        # By cluster and addon: what the last pass found.
+        self._results: dict[str, dict[str, ReportedAddon]] = {}
+
+    def note(self, passed: PassResult) -> None:
+        assignment, summary = passed.assignment, summaries.summary(passed.result, _MOST_LISTED)
+        name, fleet = passed.result.name, assignment.driver.partition("/")[2]
+        entry = ReportedAddon(**dict(summary), name=name, fleet=fleet, revision=assignment.revision)
+        self._results.setdefault(passed.cluster, {})[name] = entry
+
+    async def reconcile(self, cluster: str) -> None:
+        if cluster not in self._clusters:
+            self._results.pop(cluster, None)
+        status, cached = self._wanted(cluster), self._caches.reports.cache.get(cluster)
+        if status is None and cached:
+            await self._client.delete(Ref(*REPORT, "", cluster), cached.live)
+        elif status and not (cached and cached.status == status):
+            meta = {"name": cluster, "labels": {wellknown.OWNER_LABEL: self._installation.owner}}
+            body = {"apiVersion": API_VERSION, "kind": REPORT[1], "metadata": meta, "status": status.as_obj()}
+            written = await self._client.apply(body, cached.live if cached else None, self._installation.manager)
+            self._caches.reports.store_written(written, cached)
+
+    def _wanted(self, cluster: str) -> ReportStatus | None:
+        """Until an addon has had its pass, what was stored stands, so that a restart writes nothing."""
+        memberships, state = self._caches.memberships(cluster), self._clusters.get(cluster)
+        stored, results = self._caches.report(cluster), self._results.get(cluster, {})
+        if not memberships:
+            return None if self._caches.synced else stored
+        ref, fleets = next(iter(memberships.values())).ref, list(memberships)
+        before = {each.name: each for each in stored.addons} if stored else {}
+        identity = (state.uid if state else None) or (stored.id if stored else "")
+        if idle := next((each.idle for each in memberships.values() if each.idle), ""):
+            return _status(ref, identity, fleets, before, idle, f"it is {idle}, so it gets no pass.")
+        if state is None or (state.assignments and not results and before.keys() == state.assignments.keys()):
+            return stored
+        addons = {
+            name: results.get(name)
+            or before.get(name)
+            or ReportedAddon(name=name, state=assignment.state, phase=Phase.PROGRESSING)
+            for name, assignment in state.assignments.items()
+        }
+        failure = next((each.message for each in addons.values() if each.phase == Phase.FAILED), "")
+        away = (UNREACHABLE, failure) if failure and (state.unreachable or not state.connection) else ("", "")
+        return _status(ref, identity, fleets, addons, *away)

@@ -1,0 +1,134 @@
+"""The one reconcile: a plan for one addon on one cluster, carried out as far as it goes without waiting."""
+
+from dataclasses import replace
+
+from addonctl import crashes
+from addonctl.engine.connection import ClusterConnection
+from addonctl.engine.events import Done, Emit, Ended, Failed, Outcome, PlanAgain, Planned, Wait
+from addonctl.engine.execute import Execution, ExecutionInput
+from addonctl.engine.planning import Decision, Planning
+from addonctl.engine.render_cache import RenderCache
+from addonctl.engine.rendering import Renders
+from addonctl.engine.request import Adopt, Apply, Release, Request, Status
+from addonctl.engine.store import Stored
+from addonctl.model.checkpoint import Checkpoint
+from addonctl.model.objects import Ref
+from addonctl.model.results import FieldChange, Phase
+from addonctl.model.state import State
+from addonctl.planner import dependencies, unchanged
+from addonctl.planner.diff import compare
+from addonctl.planner.observed import ApplyFeedback
+
+_NO_INVENTORY = Done(Phase.UNMANAGED, "addonctl has no inventory of it on this cluster.")
+
+
+def without_the_cluster(request: Request, name: str) -> Outcome | None:
+    """The outcome, if the documents alone decide it."""
+    assignment = request.assignments[name]
+    if assignment.refusal:
+        return Failed(assignment.refusal.message, assignment.refusal.phase)
+    if not isinstance(request.operation, Apply):
+        return None
+    if assignment.state is State.UNMANAGED:
+        return Done(Phase.UNMANAGED)
+    refusal = dependencies.refusal(name, request.assignments)
+    return Failed(refusal, Phase.BLOCKED) if refusal else None
+
+
+class Reconciler:
+    """For one request on one cluster."""
+
+    def __init__(self, connection: ClusterConnection, cache: RenderCache, request: Request) -> None:
+        self.request = request
+        self.connection = connection
+        self.renders = Renders(cache, connection, request)
+        self._cache = cache
+
+    async def reconcile(self, name: str, emit: Emit, previous: PlanAgain | None = None) -> Outcome:
+        """Promise 17: whatever goes wrong is this addon's outcome. Only a cancellation is raised."""
+        try:
+            outcome = without_the_cluster(self.request, name) or await self._reconcile(name, emit, previous)
+        except Exception as error:
+            outcome = Failed(crashes.explain(error, cluster=self.connection.client.access.host, addon=name))
+        if isinstance(outcome, Done):
+            self._cache.release(self.connection, name)
+        else:
+            self._cache.hold(self.connection, name, not isinstance(outcome, Failed))
+        emit(Ended(outcome))
+        return outcome
+
+    async def _reconcile(self, name: str, emit: Emit, previous: PlanAgain | None) -> Outcome:
+        request, feedback = self.request, previous.feedback if previous else ApplyFeedback()
+        max_age = 0 if previous and previous.conflict else request.discovery_max_age + request.age
+        planning = Planning(self.connection, self._cache, self.renders, request, name, feedback, emit)
+        decision = await planning.decide(max_age)
+        plan, inventory, operation = decision.plan, decision.stored.inventory, request.operation
+        if inventory is None and isinstance(operation, Status | Release):
+            return _NO_INVENTORY
+        self.connection.store.check_size(plan)
+        state = inventory.state if inventory and isinstance(operation, Status) else request.assignments[name].state
+        shown_only = self._is_shown_only(decision)
+        emit(Planned(plan, state, _diffs(decision) if shown_only else None))
+        if plan.blocked:
+            return Failed(plan.refusal, Phase.BLOCKED)
+        if shown_only:
+            if inventory and plan.inventory == inventory and not any(step.writes for step in plan.steps):
+                await self._keep_checkpoint(decision, _draft(decision), decision.stored)
+            return Done()
+        if plan.waits:
+            return Wait(plan.waits, plan.awaited)
+        return Done() if decision.confirmed else await self._execute(decision, emit)
+
+    def _is_shown_only(self, decision: Decision) -> bool:
+        operation = self.request.operation
+        idle = isinstance(operation, Adopt) and not any(step.writes for step in decision.plan.steps)
+        return self.request.preview or idle or isinstance(operation, Status)
+
+    async def _execute(self, decision: Decision, emit: Emit) -> Outcome:
+        name, draft = decision.inputs.addon.name, _draft(decision)
+        given = ExecutionInput(
+            decision.plan,
+            decision.stored,
+            decision.inputs.owner_labels,
+            self.request.assignments[name].driver,
+            decision.inputs.addon.spec.health_checks,
+            decision.inputs.observed.feedback,
+            decision.rendered,
+            draft,
+        )
+        outcome, stored = await Execution(self.connection, given, emit).run()
+        if not isinstance(outcome, Done):
+            return outcome
+        match self.request.operation:
+            case Release():
+                await self.connection.store.delete(name, stored)
+                return replace(outcome, phase=Phase.UNMANAGED)
+            case Adopt():
+                return replace(outcome, phase=Phase.READY)
+        await self._keep_checkpoint(decision, draft, stored)
+        return outcome
+
+    async def _keep_checkpoint(self, decision: Decision, draft: Checkpoint | None, stored: Stored) -> None:
+        inventory = stored.inventory
+        if draft and decision.rendered and inventory and inventory.revision == decision.plan.revision:
+            sealed, reads = unchanged.seal(draft, inventory), decision.rendered.render.reads
+            await self._cache.checkpoints.keep(self.connection, inventory.addon, stored, sealed, reads)
+
+
+def _draft(decision: Decision) -> Checkpoint | None:
+    if (rendered := decision.rendered) is None:
+        return None
+    key, capabilities = (
+        unchanged.input_key(decision.inputs, rendered.given.digest),
+        rendered.render.rendered.capabilities,
+    )
+    return unchanged.draft(decision.inputs, rendered.desired, decision.plan, key, capabilities)
+
+
+def _diffs(decision: Decision) -> dict[Ref, tuple[FieldChange, ...]]:
+    inputs, rendered, diffs = decision.inputs, decision.rendered, {}
+    for step in decision.plan.steps:
+        if rendered and step.body and step.live:
+            old, manager = inputs.entries.get(step.ref), inputs.owner_labels.manager
+            diffs[step.ref] = compare.diff(step, manager, rendered.redactor, was_sensitive=bool(old and old.sensitive))
+    return diffs

@@ -1,0 +1,142 @@
+"""What the addons of one request render on one cluster. Each one's values and source are read once for it."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from functools import cached_property
+
+from addonctl import crashes
+from addonctl.engine import values
+from addonctl.engine.connection import ClusterConnection
+from addonctl.engine.render_cache import Render, RenderCache
+from addonctl.engine.request import Request
+from addonctl.engine.values import Values
+from addonctl.kube.errors import ApiError, Unreachable
+from addonctl.model.apis import Apis
+from addonctl.model.errors import AddonctlError, SourceError
+from addonctl.model.objects import Ref
+from addonctl.model.redaction import Redactor, strings_in
+from addonctl.planner.objects.desired import Desired
+from addonctl.planner.observed import Supply
+from addonctl.sources.errors import as_source_error
+from addonctl.sources.render.renderer import RenderInput
+
+# A disabled addon renders only to say what it leaves alone, which must not hold up its removal.
+_OPTIONAL_SECONDS = 10
+
+
+@dataclass(frozen=True)
+class RenderedAddon:
+    given: RenderInput
+    render: Render
+    desired: Desired
+    values: Values
+    apis: Apis
+
+    @cached_property
+    def from_secrets(self) -> Redactor:
+        return Redactor(self.values.secrets)
+
+    @cached_property
+    def redactor(self) -> Redactor:
+        """Also knows the rendered Secrets and the generated values."""
+        return Redactor((*self.values.secrets, *self.desired.secrets()))
+
+
+class Renders:
+    def __init__(self, cache: RenderCache, connection: ClusterConnection, request: Request) -> None:
+        self._cache, self._connection, self._request = cache, connection, request
+        self._inputs: dict[str, tuple[RenderInput, Values]] = {}
+        self._rendered: dict[str, RenderedAddon] = {}
+        self._failures: dict[str, str] = {}
+        self._locks = defaultdict[str, asyncio.Lock](asyncio.Lock)
+
+    async def input(self, name: str) -> RenderInput:
+        async with self._turn(name):
+            return (await self._resolve(name))[0]
+
+    def at_hand(self, given: RenderInput) -> bool:
+        return given.addon.name in self._rendered or self._cache.has(self._connection, given)
+
+    async def get(self, name: str) -> RenderedAddon:
+        """For the APIs as last discovered. A render stays in use while the APIs that it tests are the same."""
+        async with self._turn(name):
+            apis, earlier = self._connection.client.apis, self._rendered.get(name)
+            if earlier and earlier.apis is apis:
+                return earlier
+            given, found = await self._resolve(name)
+            with as_source_error(given.addon, _texts(found)):
+                current = earlier and earlier.render.rendered.holds_on(apis)
+                render = earlier.render if earlier and current else await self._cache.get(self._connection, given, apis)
+                desired = await render.prepare(given, apis, self._connection.installation.owner)
+            self._rendered[name] = RenderedAddon(given, render, desired, found, apis)
+            return self._rendered[name]
+
+    def try_again(self, name: str) -> None:
+        """Otherwise a source that has failed is not run again for this request."""
+        self._failures.pop(name, None)
+
+    async def optional(self, name: str) -> Desired | None:
+        if self._request.assignments[name].addon.spec.source is None:
+            return None
+        try:
+            async with asyncio.timeout(_OPTIONAL_SECONDS):
+                return (await self.get(name)).desired
+        except Exception as error:
+            self._failures[name] = (
+                "it took too long." if isinstance(error, TimeoutError) else crashes.explain(error, addon=name)
+            )
+            return None
+
+    async def supply(self, name: str) -> Supply | None:
+        """None if the sibling does not render. Its failure is its own, unless a cluster is away for the moment."""
+        try:
+            rendered = await self.get(name)
+        except Exception as error:
+            if isinstance(error, Unreachable) or (isinstance(error, ApiError) and error.transient):
+                raise
+            if not isinstance(error, AddonctlError):
+                self._failures[name] = crashes.explain(error, addon=name)
+            return None
+        return rendered.desired.supply(rendered.given.addon.namespace)
+
+    async def offline(self, name: str) -> frozenset[Ref]:
+        """The objects that a chart renders when `lookup` finds nothing."""
+        apis, owner = self._connection.client.apis, self._connection.installation.owner
+        async with self._turn(name):
+            given, found = await self._resolve(name)
+            try:
+                with as_source_error(given.addon, _texts(found)):
+                    render = await self._cache.get_offline(given, apis)
+                    return frozenset((await render.prepare(given, apis, owner)).objects)
+            except SourceError:
+                # Such a chart needs what it looks up, so it is not one that renders for want of it.
+                return frozenset()
+
+    async def _resolve(self, name: str) -> tuple[RenderInput, Values]:
+        if name not in self._inputs:
+            assignment = self._request.assignments[name]
+            found = await values.resolve(assignment.addon, self._connection.management, assignment.overrides)
+            with as_source_error(assignment.addon, _texts(found)):
+                artifact = await self._cache.fetcher.fetch(assignment.addon, found.credentials)
+            self._inputs[name] = RenderInput(assignment.addon, artifact, found.merged), found
+        return self._inputs[name]
+
+    @asynccontextmanager
+    async def _turn(self, name: str) -> AsyncIterator[None]:
+        """One caller for an addon at a time. A source's failure is remembered for the others."""
+        async with self._locks[name]:
+            if name in self._failures:
+                raise SourceError(self._failures[name])
+            try:
+                yield
+            except SourceError as error:
+                self._failures[name] = str(error)
+                raise
+
+
+def _texts(found: Values) -> Iterator[str]:
+    yield from strings_in(found.merged)
+    yield from found.credentials.values()

@@ -1,0 +1,47 @@
+"""What one addon on one cluster should be."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from addonctl.model.addon import Addon
+from addonctl.model.inventory import COMMAND_DRIVER
+from addonctl.model.results import Phase
+from addonctl.model.state import State
+
+
+class Refusal(NamedTuple):
+    """The result that an addon gets in place of a pass."""
+
+    phase: Phase
+    message: str
+
+
+class Revision(NamedTuple):
+    """One version of an `Addon`, under the name that statuses give it."""
+
+    name: str
+    addon: Addon
+
+
+@dataclass(frozen=True, slots=True)
+class Assignment:
+    addon: Addon
+    state: State
+    # Who asks for it, as the inventory records that.
+    driver: str = COMMAND_DRIVER
+    # This cluster's own values, by dotted path. They win over the document's.
+    overrides: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    refusal: Refusal | None = None
+    # The name of the revision that `addon` is. Empty where nothing reports one.
+    revision: str = ""
+    # What a rollout will bring to this cluster later. A pass that works to `addon` is not affected by it.
+    pending: Revision | None = field(default=None, compare=False)
+
+    @property
+    def depends_on(self) -> tuple[str, ...]:
+        return tuple(self.addon.spec.depends_on)
+
+    @property
+    def needs_the_cluster(self) -> bool:
+        return self.refusal is None and self.state is not State.UNMANAGED

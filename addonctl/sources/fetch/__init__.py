@@ -1,0 +1,1 @@
+"""From the place that a source names to an immutable `Artifact`."""

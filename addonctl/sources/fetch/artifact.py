@@ -1,0 +1,31 @@
+"""A source's content, pinned."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Artifact:
+    """It holds its bytes, so what is rendered is what was hashed, whatever happens to the place that it came from."""
+
+    # By name. A chart's folder has its files; a chart's archive, a download or an overlay's output is one file.
+    files: Mapping[str, bytes] = field(repr=False)
+    digest: str
+    # A chart's version. Empty for a source that has none.
+    version: str = ""
+    # The name of a chart's folder. Empty for anything else.
+    folder: str = ""
+    # The folders in it that are links to another one in it.
+    links: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def size(self) -> int:
+        return sum(map(len, self.files.values()))
+
+    @classmethod
+    def of_manifests(cls, files: Mapping[str, bytes]) -> "Artifact":
+        content = hashlib.sha256()
+        for data in files.values():
+            content.update(data)
+        return cls(files, content.hexdigest())

@@ -1,0 +1,1 @@
+"""From an `Artifact` and values to objects. Nothing here is cached."""

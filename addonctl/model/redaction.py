@@ -6,6 +6,8 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from addonctl.model.guard import guard
+
 HIDDEN = "(redacted)"
 # Shorter text turns up by chance in every message.
 _SHORTEST = 4
@@ -78,9 +80,15 @@ class Redactor:
         """Only those that could match, since compiling one is slow."""
         return (_with_any_escapes(part) for part, words in self._words.items() if all(each in text for each in words))
 
-    def scrub(self, text: str) -> str:
+    @guard
+    def _without_escaped_secrets(self, text: str) -> str:
+        """The text with a NUL in place of each secret that it quotes with escapes."""
         for pattern in list(self._patterns(text)):
             text = re.sub(pattern, "\0", text)
+        return text
+
+    def scrub(self, text: str) -> str:
+        text = self._without_escaped_secrets(text)
         for form in self._forms:
             text = text.replace(form, "\0")
         # With the base64 around it, which holds its first and last bytes.

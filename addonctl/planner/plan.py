@@ -6,6 +6,7 @@ from enum import IntEnum, auto
 
 from addonctl.model import objects
 from addonctl.model.addon import Addon
+from addonctl.model.guard import guard
 from addonctl.model.inventory import Entry, Inventory
 from addonctl.model.objects import Obj, Ref
 from addonctl.model.results import Action, Reason
@@ -66,7 +67,13 @@ def removal_stage_of(ref: Ref) -> Stage:
         return Stage.REMOVE_WORKLOADS
     if stage_of(ref) is Stage.EXTENSIONS:
         return Stage.REMOVE_EXTENSIONS
-    return Stage.REMOVE_CUSTOM_RESOURCES if ref.custom else Stage.REMOVE_REST
+    return Stage.REMOVE_CUSTOM_RESOURCES if _needs_its_operator(ref) else Stage.REMOVE_REST
+
+
+@guard
+def _needs_its_operator(ref: Ref) -> bool:
+    """A custom resource may have a finalizer that only the addon's running operator removes."""
+    return ref.custom
 
 
 @dataclass(frozen=True, slots=True)

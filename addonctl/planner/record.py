@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from addonctl.model.guard import guard
 from addonctl.model.inventory import Entry, Inventory
 from addonctl.model.objects import Ref
 from addonctl.model.results import Action
@@ -30,13 +31,17 @@ def intent(step: Step, earlier: Entry | None, token: str) -> Entry:
     if earlier is None or earlier.uid not in ("", step.entry.uid):
         return replace(step.entry, digest="", fingerprint="", revision="")
     return replace(
-        earlier,
+        _with_planned_origin(earlier, step.entry),
         uid=step.entry.uid,
-        # An earlier entry without a UID may be for a create that never happened, and this object someone else's.
-        origin=step.entry.origin,
         digest="",
         kept=None,
         keep=earlier.keep or step.entry.keep,
         generated=step.entry.generated,
         sensitive=earlier.sensitive or step.entry.sensitive,
     )
+
+
+@guard
+def _with_planned_origin(earlier: Entry, planned: Entry) -> Entry:
+    """An earlier entry without a UID may be for a create that never happened, and the live object someone else's."""
+    return replace(earlier, origin=planned.origin)

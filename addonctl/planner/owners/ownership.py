@@ -4,6 +4,7 @@ from datetime import datetime, timedelta
 from enum import Enum, auto
 
 from addonctl.model import wellknown
+from addonctl.model.guard import guard
 from addonctl.model.inventory import Entry
 from addonctl.model.objects import CRD, NAMESPACE, SERVICE_ACCOUNT, Obj, Ref, annotations, dig, labels, uid
 from addonctl.model.wellknown import OwnerLabels
@@ -27,14 +28,21 @@ def proves(entry: Entry | None, live: Obj, owner_labels: OwnerLabels) -> bool:
     if entry is None:
         return False
     if entry.uid:
-        return entry.uid == uid(live)
+        return _has_recorded_uid(entry, live)
     return carries_token(entry, live) and not _is_copy(live, owner_labels)
 
 
+@guard
+def _has_recorded_uid(entry: Entry, live: Obj) -> bool:
+    return entry.uid == uid(live)
+
+
+@guard
 def carries_token(entry: Entry, live: Obj) -> bool:
     return bool(entry.token) and annotations(live).get(wellknown.TOKEN_ANNOTATION) == entry.token
 
 
+@guard
 def _is_copy(live: Obj, owner_labels: OwnerLabels) -> bool:
     """A copy has the token too. But another manager wrote it, or a restore brought back our older write with it."""
     ours = fields.ours(live, owner_labels.manager)
@@ -45,18 +53,29 @@ def _is_copy(live: Obj, owner_labels: OwnerLabels) -> bool:
 
 
 def ownership_of(live: Obj, entry: Entry | None, owner_labels: OwnerLabels) -> Ownership:
-    found = labels(live)
-    if (
-        found.get(wellknown.ADDON_LABEL) != owner_labels.addon
-        or found.get(wellknown.OWNER_LABEL, owner_labels.owner) != owner_labels.owner
-    ):
+    if _lacks_addon_label(live, owner_labels) or _belongs_to_another_installation(live, owner_labels):
         return Ownership.FOREIGN
     proven = proves(entry, live, owner_labels)
     if any(key.startswith(wellknown.HELM_PREFIX) for key in annotations(live)):
-        # Adoption removes these. If we have written the object, they came back: Helm has taken it again.
-        written = fields.ours(live, owner_labels.manager) or (proven and entry and entry.fingerprint)
-        return Ownership.FOREIGN if written else Ownership.LABELLED
-    return Ownership.OURS if proven and wellknown.OWNER_LABEL in found else Ownership.LABELLED
+        retaken = _retaken_by_helm(live, entry if proven else None, owner_labels)
+        return Ownership.FOREIGN if retaken else Ownership.LABELLED
+    return Ownership.OURS if proven and wellknown.OWNER_LABEL in labels(live) else Ownership.LABELLED
+
+
+@guard
+def _lacks_addon_label(live: Obj, owner_labels: OwnerLabels) -> bool:
+    return labels(live).get(wellknown.ADDON_LABEL) != owner_labels.addon
+
+
+@guard
+def _belongs_to_another_installation(live: Obj, owner_labels: OwnerLabels) -> bool:
+    return labels(live).get(wellknown.OWNER_LABEL, owner_labels.owner) != owner_labels.owner
+
+
+@guard
+def _retaken_by_helm(live: Obj, proven: Entry | None, owner_labels: OwnerLabels) -> bool:
+    """For an object with Helm's annotations. Adoption removes those, so if we have written it, they came back."""
+    return bool(fields.ours(live, owner_labels.manager) or (proven and proven.fingerprint))
 
 
 def shareable(ref: Ref) -> bool:

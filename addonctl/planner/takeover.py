@@ -36,7 +36,11 @@ def adopt(inputs: PlanInput, desired: Desired, release: str | None) -> Plan:
         releases = {annotations(step.live).get(wellknown.HELM_RELEASE) for step in steps if step.live} - {None}
         warning = f'"helm uninstall {listed(releases)}" would still delete these objects. --from-helm prevents that.'
         return Plan(tuple(steps), inventory, warnings=(warning,) if releases else ())
+    return _from_helm(inputs, desired, release, steps, inventory)
 
+
+def _from_helm(inputs: PlanInput, desired: Desired, release: str, steps: list[Step], inventory: Inventory) -> Plan:
+    """The adoption's steps, followed by those that hide the release from Helm."""
     homes = {
         annotations(step.live).get(wellknown.HELM_NAMESPACE, inputs.addon.namespace)
         for step in steps

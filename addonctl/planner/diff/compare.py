@@ -8,6 +8,7 @@ from decimal import Decimal, DecimalException
 from typing import Any
 
 from addonctl.model import wellknown
+from addonctl.model.guard import guard
 from addonctl.model.objects import SECRET, Obj
 from addonctl.model.redaction import HIDDEN, Redactor
 from addonctl.model.results import FieldChange
@@ -39,23 +40,27 @@ def differences(live: Obj, body: Obj, manager: str) -> Iterator[Difference]:
 def _walk(live: Any, body: Any, owned: Obj, path: Path) -> Iterator[Difference]:
     if live == body:
         return
-    # The server adds no defaults to a schema, so there everything that is missing has been removed.
-    exact = "openAPIV3Schema" in path
     if isinstance(body, dict) and isinstance(live, dict):
-        for key, value in body.items():
-            yield from _walk(live.get(key, ABSENT), value, fields.below(owned, key, live) or {}, (*path, key))
-        for key in (key for key in live if key not in body):
-            if exact:
-                yield (*path, key), live[key], ABSENT
-            elif (part := fields.below(owned, key, live)) is not None:
-                partly = part and isinstance(live[key], dict)
-                yield from (_walk(live[key], {}, part, (*path, key)) if partly else [((*path, key), live[key], ABSENT)])
+        yield from _keys(live, body, owned, path)
     elif isinstance(body, list) and isinstance(live, list):
         yield from _items(live, body, owned, path)
     elif live is ABSENT and isinstance(body, dict) and body and path[:1] == ("metadata",):
         yield from _walk({}, body, {}, path)
     elif not (live is ABSENT and body in _EMPTY) and not _same_amount(live, body, path):
         yield path, live, body
+
+
+def _keys(live: Obj, body: Obj, owned: Obj, path: Path) -> Iterator[Difference]:
+    for key, value in body.items():
+        yield from _walk(live.get(key, ABSENT), value, fields.below(owned, key, live) or {}, (*path, key))
+    # The server adds no defaults to a schema, so there everything that is missing has been removed.
+    exact = "openAPIV3Schema" in path
+    for key in (key for key in live if key not in body):
+        if exact:
+            yield (*path, key), live[key], ABSENT
+        elif (part := fields.below(owned, key, live)) is not None:
+            partly = part and isinstance(live[key], dict)
+            yield from (_walk(live[key], {}, part, (*path, key)) if partly else [((*path, key), live[key], ABSENT)])
 
 
 def _items(live: list[Any], body: list[Any], owned: Obj, path: Path) -> Iterator[Difference]:
@@ -97,10 +102,16 @@ def diff(step: Step, manager: str, redactor: Redactor, *, was_sensitive: bool) -
     def text(value: Any, hide: bool) -> str | None:
         if value is ABSENT:
             return None
-        return HIDDEN if hide or redactor.finds(value) else json.dumps(value, ensure_ascii=False)
+        return HIDDEN if _is_secret_value(value, redactor, hide=hide) else json.dumps(value, ensure_ascii=False)
 
     changes = []
     for path, before, after in differences(live, step.body, manager):
         hide = (secret and path[:2] != ("metadata", "labels")) or redactor.finds(after)
         changes.append(FieldChange(paths.show(path), text(before, hide or was_sensitive), text(after, hide)))
     return tuple(changes)
+
+
+@guard
+def _is_secret_value(value: Any, redactor: Redactor, *, hide: bool) -> bool:
+    """`hide` says that the field is known to be secret, whatever it holds."""
+    return hide or redactor.finds(value)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
 from addonctl.model.addon import IgnoreFields
+from addonctl.model.guard import guard
 from addonctl.model.objects import (
     API_SERVICE,
     AUTOSCALER,
@@ -38,9 +39,19 @@ def left_to_others(ref: Ref, body: Obj, ignored: Sequence[IgnoreFields]) -> Iter
                 yield from (path for path in paths.expand(body, paths.parts(pointer)) if not _identifies(path))
     if ref.group_kind == CLUSTER_ROLE and "aggregationRule" in body and "rules" in body:
         yield ("rules",)
+    yield from _empty_tls_keys(ref, body)
+    yield from _injected_bundles(ref, body)
+
+
+@guard
+def _empty_tls_keys(ref: Ref, body: Obj) -> Iterator[Path]:
+    """A TLS Secret must have these keys, so a chart leaves them empty for its operator to fill."""
     if ref.group_kind == SECRET:
-        # A TLS Secret must have these keys, so a chart leaves them empty for its operator to fill.
         yield from (("data", key) for key in _TLS_KEYS if dig(body, "data", key) == "")
+
+
+def _injected_bundles(ref: Ref, body: Obj) -> Iterator[Path]:
+    """The `caBundle`s that an annotation asks a CA injector to fill, or that hold only a placeholder."""
     if ref.group_kind in _BUNDLES:
         injected = any("inject-ca" in key for key in annotations(body))
         for path in paths.expand(body, _BUNDLES[ref.group_kind]):

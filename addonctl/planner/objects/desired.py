@@ -7,6 +7,7 @@ from addonctl.model import wellknown
 from addonctl.model.addon import Addon
 from addonctl.model.apis import Apis, Resource
 from addonctl.model.errors import SourceError
+from addonctl.model.guard import guard
 from addonctl.model.objects import CRD, NAMESPACE, SECRET, Obj, Ref, annotations, digest, group_kind_of
 from addonctl.model.redaction import secrets_of, strings_in
 from addonctl.model.rendered import Rendered
@@ -76,7 +77,6 @@ def content_digest(body: Obj, left: Iterable[Path]) -> str:
 
 
 def prepare(addon: Addon, rendered: Rendered, apis: Apis, owner_labels: wellknown.OwnerLabels) -> Desired:
-    spec = addon.spec
     apis = apis.with_crds(obj for obj in rendered.objects if group_kind_of(obj) == CRD)
     bodies, skipped_hooks = _bodies(addon, rendered.objects, apis, owner_labels)
     twins = _bodies(addon, rendered.twin, apis, owner_labels)[0] if rendered.twin else bodies
@@ -93,28 +93,16 @@ def prepare(addon: Addon, rendered: Rendered, apis: Apis, owner_labels: wellknow
 
     objects, hooks, external = dict[Ref, Wanted](), dict[Ref, Wanted](), dict[Ref, Wanted]()
     for ref, body in bodies.items():
-        twin = twins.get(ref, body)
-        differing = tuple(generated.detect(body, twin))
-        keep = asks_to_stay(annotations(body))
-        if ref.group_kind == CRD and spec.cleanup == "keep":
-            body = body | {"metadata": body["metadata"] | {"annotations": _stamped(annotations(body))}}
-        left = tuple(others.left_to_others(ref, body, spec.ignore_fields))
-        events = _events(body)
-        into = external if ref.group_kind == CRD and spec.crds == "external" else hooks if events else objects
-        into[ref] = Wanted(
-            ref,
-            body,
-            content_digest(body, left),
-            twin,
-            differing,
-            left,
-            keep,
-            implicit and ref == own,
-            events,
-        )
+        wanted = _wanted(addon, ref, body, twins.get(ref, body), implicit=implicit and ref == own)
+        if _is_external_crd(addon, ref):
+            external[ref] = wanted
+        elif wanted.hook_events:
+            hooks[ref] = wanted
+        else:
+            objects[ref] = wanted
     if not (len(objects) > implicit or hooks or external):
         raise SourceError("the source renders only hooks that are not run. To remove the addon, disable it.")
-    revision = digest([rendered.revision, sorted(spec.hooks)])
+    revision = digest([rendered.revision, sorted(addon.spec.hooks)])
     return Desired(
         objects,
         hooks,
@@ -125,6 +113,26 @@ def prepare(addon: Addon, rendered: Rendered, apis: Apis, owner_labels: wellknow
         rendered.lookups,
         rendered.warnings,
     )
+
+
+def _wanted(addon: Addon, ref: Ref, body: Obj, twin: Obj, *, implicit: bool) -> Wanted:
+    # Both come before the stamp on a CRD, which is neither generated nor the source's own wish.
+    differing, keep = tuple(generated.detect(body, twin)), asks_to_stay(annotations(body))
+    if ref.group_kind == CRD and addon.spec.cleanup == "keep":
+        body = body | {"metadata": body["metadata"] | {"annotations": _stamped(annotations(body))}}
+    left = tuple(others.left_to_others(ref, body, addon.spec.ignore_fields))
+    return Wanted(ref, body, content_digest(body, left), twin, differing, left, keep, implicit, _events(body))
+
+
+@guard
+def _is_external_crd(addon: Addon, ref: Ref) -> bool:
+    return ref.group_kind == CRD and addon.spec.crds == "external"
+
+
+@guard
+def _is_unlisted_hook(addon: Addon, events: frozenset[str]) -> bool:
+    """A hook runs with its own credentials, outside every promise, so it runs only if the addon lists its event."""
+    return bool(events) and not events & set(addon.spec.hooks)
 
 
 def asks_to_stay(found: Mapping[str, str]) -> bool:
@@ -150,7 +158,7 @@ def _bodies(
     for obj in objects:
         body = normalise(obj, addon.namespace, apis, owner_labels)
         ref, events = Ref.of(body), _events(body)
-        if events and not events & set(addon.spec.hooks):
+        if _is_unlisted_hook(addon, events):
             skipped[ref] = ", ".join(sorted(events))
             continue
         earlier = bodies.setdefault(ref, body)

@@ -21,18 +21,27 @@ _TEXT_MAPS = ("labels", "annotations")
 
 def normalise(obj: Obj, namespace: str, apis: Apis, owner_labels: wellknown.OwnerLabels) -> Obj:
     """Without what the server or another tool added, in its namespace, and with our labels."""
-    group_kind = group_kind_of(obj)
+    metadata = _metadata(obj, namespace, apis, owner_labels)
+    return _content(obj) | {"metadata": metadata}
+
+
+def _metadata(obj: Obj, namespace: str, apis: Apis, owner_labels: wellknown.OwnerLabels) -> Obj:
     given = obj["metadata"]
     # In an export the finalizers are other controllers'. In a chart they are the author's wish.
     dropped = _DROPPED | ({"finalizers"} if "uid" in given else set())
-    meta = _without_nulls({key: value for key, value in given.items() if key not in dropped})
-    resource = apis.resources.get(group_kind)
+    meta: Obj = _without_nulls({key: value for key, value in given.items() if key not in dropped})
+    resource = apis.resources.get(group_kind_of(obj))
     if resource is None or resource.namespaced:
         meta["namespace"] = given.get("namespace") or namespace
     meta["labels"] = meta.get("labels", {}) | owner_labels.labels
     if kept := {k: v for k, v in meta.pop("annotations", {}).items() if not k.startswith(_ADDED_BY_TOOLS)}:
         meta["annotations"] = kept
+    return meta
 
+
+def _content(obj: Obj) -> Obj:
+    """Everything but `metadata` and `status`."""
+    group_kind = group_kind_of(obj)
     rest = {key: value for key, value in obj.items() if key not in ("metadata", "status") and value is not None}
     if group_kind in (SECRET, CONFIG_MAP):
         rest |= {key: _texts(obj, key) for key in ("data", "stringData", "binaryData") if key in rest}
@@ -41,7 +50,7 @@ def normalise(obj: Obj, namespace: str, apis: Apis, owner_labels: wellknown.Owne
         plain = {k: base64.b64encode(v.encode(errors="replace")).decode() for k, v in rest.pop("stringData").items()}
         rest["data"] = rest.get("data", {}) | plain
     # In a CRD's schema, null can be a default or one of an enum's values.
-    return (rest if group_kind == CRD else _without_nulls(rest)) | {"metadata": meta}
+    return rest if group_kind == CRD else _without_nulls(rest)
 
 
 def _texts(obj: Obj, key: str) -> dict[str, str]:

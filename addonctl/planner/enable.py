@@ -1,10 +1,12 @@
 """The plan for an enabled addon."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from addonctl.model.apis import Resource
-from addonctl.model.inventory import Inventory
-from addonctl.model.objects import CRD, Obj, terminating, uid, version_of
+from addonctl.model.guard import guard
+from addonctl.model.inventory import Entry, Inventory
+from addonctl.model.objects import CRD, Obj, Ref, terminating, uid, version_of
 from addonctl.model.redaction import Redactor
 from addonctl.model.results import Action, Reason
 from addonctl.model.state import State
@@ -24,20 +26,11 @@ def plan(inputs: PlanInput, desired: Desired, redactor: Redactor) -> Plan:
     frozen = freeze(inputs, desired)
     writer = Writer(inputs, desired, frozen, redactor)
     warnings = [*desired.warnings, *frozen.warnings, *needs.idle_rules(inputs)]
-    aggregated = needs.aggregated_groups(desired)
-
-    steps = {ref: _external(inputs, desired, each) for ref, each in desired.external_crds.items()}
-    for ref, wanted in desired.objects.items():
-        steps[ref] = _aggregated(writer, wanted) if ref.group in aggregated else _step(writer, wanted, warnings)
+    steps = _rendered_steps(writer, warnings)
     running = hooks.plan(writer)
-    due = [desired.hooks[step.ref] for step in running.steps if step.action is Action.CREATE]
-    needed = needs.check(inputs, desired, [*desired.objects.values(), *due], steps)
+    needed = needs.check(inputs, desired, _to_apply(desired, running), steps)
     steps |= needed.blockers | {step.ref: step for step in needs.conflicts(inputs, desired.objects)}
-
-    rendered = desired.objects.keys() | desired.hooks.keys()
-    leaving = [entry for ref, entry in inputs.entries.items() if ref not in rendered]
-    rewritten = {ref: step.body for ref, step in steps.items() if step.body}
-    pruned = removal.plan(inputs, leaving, rewritten=rewritten, lookups=desired.lookups)
+    pruned = _prune(inputs, desired, steps)
     steps |= {step.ref: step for step in pruned.steps if step.ref not in steps or step.entry or step.blocking}
 
     all_steps = (
@@ -45,20 +38,8 @@ def plan(inputs: PlanInput, desired: Desired, redactor: Redactor) -> Plan:
         *running.steps,
         *(step for step in hooks.skipped(desired) if step.ref not in steps),
     )
-    lost = [ref for ref in desired.objects if steps[ref].entry is None]
-    gone = [ref for ref in desired.hooks if ref in inputs.entries and hooks.spent(inputs, ref)]
-    # What left the source and is not ours is reported this once. Stored, it would cost the next pass a write.
-    passing = [step for step in pruned.steps if step.entry is None]
-    lasting = [step for step in all_steps if not any(step is each for each in passing)]
-    inventory = replace(
-        recorded(inputs.inventory or Inventory(inputs.owner_labels.addon), lasting, [*pruned.forgotten, *lost, *gone]),
-        state=State.ENABLED,
-        crds=tuple(
-            sorted({*(inputs.inventory.crds if inputs.inventory else ()), *(each.ref.name for each in desired.crds)})
-        ),
-        hooks=running.progress,
-        health_checks=tuple(inputs.addon.spec.health_checks),
-    )
+    forgotten = [*pruned.forgotten, *_no_longer_ours(inputs, desired, steps)]
+    inventory = _inventory(inputs, desired, _worth_recording(all_steps, pruned), forgotten, running)
     changing = not inputs.installed or inventory.revision != desired.revision
     awaited = needed.awaited | (dependencies.unready(inputs) if changing else {})
     return Plan(
@@ -69,6 +50,55 @@ def plan(inputs: PlanInput, desired: Desired, redactor: Redactor) -> Plan:
         awaited=frozenset(filter(None, awaited.values())),
         warnings=(*warnings, *pruned.warnings),
         source_warnings=(*desired.warnings, *frozen.lasting_warnings),
+    )
+
+
+def _rendered_steps(writer: Writer, warnings: list[str]) -> dict[Ref, Step]:
+    """A step for each rendered object other than a hook. Adds to `warnings`."""
+    inputs, desired = writer.inputs, writer.desired
+    aggregated = needs.aggregated_groups(desired)
+    steps = {ref: _external(inputs, desired, each) for ref, each in desired.external_crds.items()}
+    for ref, wanted in desired.objects.items():
+        steps[ref] = _aggregated(writer, wanted) if ref.group in aggregated else _step(writer, wanted, warnings)
+    return steps
+
+
+def _to_apply(desired: Desired, running: hooks.HookPlan) -> list[Wanted]:
+    """The addon's objects, and the hooks that are yet to be created."""
+    due = [desired.hooks[step.ref] for step in running.steps if step.action is Action.CREATE]
+    return [*desired.objects.values(), *due]
+
+
+def _prune(inputs: PlanInput, desired: Desired, steps: Mapping[Ref, Step]) -> removal.Removal:
+    rendered = desired.objects.keys() | desired.hooks.keys()
+    leaving = [entry for ref, entry in inputs.entries.items() if ref not in rendered]
+    rewritten = {ref: step.body for ref, step in steps.items() if step.body}
+    return removal.plan(inputs, leaving, rewritten=rewritten, lookups=desired.lookups)
+
+
+def _no_longer_ours(inputs: PlanInput, desired: Desired, steps: Mapping[Ref, Step]) -> list[Ref]:
+    """The objects and hooks that are still rendered, but must have no entry in the inventory."""
+    lost = [ref for ref in desired.objects if steps[ref].entry is None]
+    gone = [ref for ref in desired.hooks if ref in inputs.entries and hooks.spent(inputs, ref)]
+    return [*lost, *gone]
+
+
+def _worth_recording(steps: Sequence[Step], pruned: removal.Removal) -> list[Step]:
+    """What left the source and is not ours is reported this once. Stored, it would cost the next pass a write."""
+    passing = [step for step in pruned.steps if step.entry is None]
+    return [step for step in steps if not any(step is each for each in passing)]
+
+
+def _inventory(
+    inputs: PlanInput, desired: Desired, steps: Sequence[Step], forgotten: Sequence[Ref], running: hooks.HookPlan
+) -> Inventory:
+    earlier = inputs.inventory or Inventory(inputs.owner_labels.addon)
+    return replace(
+        recorded(earlier, steps, forgotten),
+        state=State.ENABLED,
+        crds=tuple(sorted({*earlier.crds, *(each.ref.name for each in desired.crds)})),
+        hooks=running.progress,
+        health_checks=tuple(inputs.addon.spec.health_checks),
     )
 
 
@@ -89,8 +119,8 @@ def _aggregated(writer: Writer, wanted: Wanted) -> Step:
 
 def _step(writer: Writer, wanted: Wanted, warnings: list[str]) -> Step:
     inputs, ref = writer.inputs, wanted.ref
-    checks, entry = inputs.addon.spec.health_checks, inputs.entries.get(ref)
-    whole = health.needs_body(ref, checks) or ref in writer.frozen.bodies
+    entry = inputs.entries.get(ref)
+    whole = health.needs_body(ref, inputs.addon.spec.health_checks) or ref in writer.frozen.bodies
     live = inputs.observed.get(ref, full=whole, version=version_of(wanted.body))
     if live is None:
         step = writer.create(wanted)
@@ -110,7 +140,12 @@ def _step(writer: Writer, wanted: Wanted, warnings: list[str]) -> Step:
         return _crd(inputs, wanted, step, warnings)
     if step.writes and any(rule.matches(ref, wanted.body) for rule in inputs.addon.spec.recreate):
         step = _recreatable(inputs, step, live, found)
-    state = health.of(ref, live, checks)
+    return _with_health(inputs, step, live)
+
+
+def _with_health(inputs: PlanInput, step: Step, live: Obj) -> Step:
+    """Only a step that writes nothing gets it, since a write makes the live object's health out of date."""
+    state = health.of(step.ref, live, inputs.addon.spec.health_checks)
     return replace(step, health=state.status, message=step.message or state.why) if not step.writes else step
 
 
@@ -121,7 +156,13 @@ def _foreign(writer: Writer, wanted: Wanted, live: Obj) -> Step:
     if shareable(ref):
         return Step(ref, Action.SKIP, Reason.FOREIGN, f"{holder(live, inputs.owner_labels)}, and is used as it is.")
     message = f"{holder(live, inputs.owner_labels)}. {ways_forward(live, inputs.owner_labels)}"
-    return Step(ref, Action.SKIP, Reason.FOREIGN, message, blocking=not inputs.installed)
+    return Step(ref, Action.SKIP, Reason.FOREIGN, message, blocking=_would_half_install(inputs))
+
+
+@guard
+def _would_half_install(inputs: PlanInput) -> bool:
+    """Promise 3: a foreign object blocks a first install. Once the addon is installed, it is only skipped."""
+    return not inputs.installed
 
 
 def _crd(inputs: PlanInput, wanted: Wanted, step: Step, warnings: list[str]) -> Step:
@@ -140,11 +181,16 @@ def _crd(inputs: PlanInput, wanted: Wanted, step: Step, warnings: list[str]) -> 
 def _recreatable(inputs: PlanInput, step: Step, live: Obj, found: Ownership) -> Step:
     """Promise 8: only after the server has refused the update, and never what promise 6 keeps."""
     assert step.entry
-    # What the source said until now counts too: the data in the object was written under it.
-    old = inputs.entries.get(step.ref)
-    if keep.reason(inputs, step.entry, live) or (old and old.keep):
+    if _must_not_be_recreated(inputs, step.entry, live):
         return step
     if found is Ownership.OURS and uid(live) in inputs.observed.feedback.immutable:
         deletion = replace(removal.delete(step.ref, live, step.entry), stage=step.stage, message="is recreated.")
-        return cascade.guard(inputs, [deletion], {}).steps[0]
+        return cascade.spare_dependents(inputs, [deletion], {}).steps[0]
     return replace(step, recreatable=True)
+
+
+@guard
+def _must_not_be_recreated(inputs: PlanInput, entry: Entry, live: Obj) -> bool:
+    # What the source said until now counts too: the data in the object was written under it.
+    old = inputs.entries.get(entry.ref)
+    return bool(keep.reason(inputs, entry, live) or (old and old.keep))

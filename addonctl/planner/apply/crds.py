@@ -1,9 +1,10 @@
 """Promise 7: a CRD's update loses nothing, and promise 3: a foreign CRD is good enough."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
 from addonctl.model.apis import Resource
+from addonctl.model.guard import guard
 from addonctl.model.objects import Obj, Ref, dig, version_of
 from addonctl.model.results import Action, Reason
 from addonctl.planner.apply import schemas
@@ -26,8 +27,7 @@ class _Erased:
 
 def check_update(inputs: PlanInput, ref: Ref, live: Obj, body: Obj) -> tuple[Step | None, list[str]]:
     """The step that blocks this update, if it must not happen, and warnings."""
-    old, new = schemas.by_version(live), schemas.by_version(body)
-    if gone := [version for version in dig(live, "status", "storedVersions") or () if version not in new]:
+    if gone := _dropped_stored_versions(live, body):
         message = (
             f"would lose {listed(gone)}, in which resources may be stored. "
             "Migrate them and remove that from status.storedVersions first."
@@ -37,20 +37,12 @@ def check_update(inputs: PlanInput, ref: Ref, live: Obj, body: Obj) -> tuple[Ste
     resource = Resource.of_crd(live)
     unserved = set(resource.versions) - set(Resource.of_crd(body).versions)
     warnings = [f"{ref} no longer serves {listed(unserved)}."] if unserved else []
-    losses = dict[Ref, set[str]]()
-    for before, after in _compared(live, body):
-        if not (fields := list(schemas.dropped(old[before], new[after]))):
-            continue
-        warnings.append(f"{ref} drops {listed(fields)} from {after}.")
-        if not resource.versions:
-            message = "serves no version, so its stored resources cannot be checked. Serve one first."
-            return blocker(ref, Reason.DATA_LOSS, message), []
-        erased = _Erased((before, after), old[before], new[after])
-        version = before if before in resource.versions else resource.versions[0]
-        for holder, held in inputs.observed.list(
-            resource.group_kind, full=True, version=version, reduce=erased
-        ).items():
-            losses.setdefault(holder, set()).update(held)
+    dropped = list(_dropped_fields(live, body))
+    if dropped and not resource.versions:
+        message = "serves no version, so its stored resources cannot be checked. Serve one first."
+        return blocker(ref, Reason.DATA_LOSS, message), []
+    warnings += [f"{ref} drops {listed(fields)} from {erased.versions[1]}." for erased, fields in dropped]
+    losses = _erased_values(inputs, resource, [erased for erased, _ in dropped])
     if not losses:
         return None, warnings
     what = listed(f"{listed(held)} of {holder}" for holder, held in losses.items())
@@ -58,6 +50,33 @@ def check_update(inputs: PlanInput, ref: Ref, live: Obj, body: Obj) -> tuple[Ste
         return None, [f"{ref} erases {what}, as allowCrdDataLoss permits."]
     message = f"would erase {what}. Remove those values, or list {ref.name} in allowCrdDataLoss."
     return blocker(ref, Reason.DATA_LOSS, message), []
+
+
+@guard
+def _dropped_stored_versions(live: Obj, body: Obj) -> list[str]:
+    new = schemas.by_version(body)
+    return [version for version in dig(live, "status", "storedVersions") or () if version not in new]
+
+
+def _dropped_fields(live: Obj, body: Obj) -> Iterator[tuple[_Erased, list[str]]]:
+    """Each change from an old to a new schema that drops fields, and those fields."""
+    old, new = schemas.by_version(live), schemas.by_version(body)
+    for before, after in _compared(live, body):
+        if fields := list(schemas.dropped(old[before], new[after])):
+            yield _Erased((before, after), old[before], new[after]), fields
+
+
+@guard
+def _erased_values(inputs: PlanInput, resource: Resource, changes: Iterable[_Erased]) -> dict[Ref, set[str]]:
+    """For each stored resource that these changes of schema would take values from, the paths of those values."""
+    losses = dict[Ref, set[str]]()
+    for erased in changes:
+        before, _ = erased.versions
+        version = before if before in resource.versions else resource.versions[0]
+        stored = inputs.observed.list(resource.group_kind, full=True, version=version, reduce=erased)
+        for holder, held in stored.items():
+            losses.setdefault(holder, set()).update(held)
+    return losses
 
 
 def _compared(live: Obj, body: Obj) -> Iterator[tuple[str, str]]:
@@ -88,12 +107,19 @@ def use_as_it_is(inputs: PlanInput, crd: Wanted, live: Obj, wanted: Iterable[Wan
     if not lacking:
         return Step(crd.ref, Action.SKIP, reason, f"{whose}, and is used as it is.")
     for each in (each for each in wanted if each.ref.group_kind == resource.group_kind):
-        version = version_of(each.body)
-        needs = [version]
-        if version in served:
-            needs = list(schemas.erased(each.body, want.get(version, {}), have[version]))
-        if needs:
+        if needs := _needed_but_lacking(each.body, served, want, have):
             message = f"{whose}, and lacks {listed(needs)}, which {each.ref} needs. Upgrade or adopt the CRD."
             return blocker(crd.ref, Reason.OUTDATED, message)
     message = f"{whose}, and is used as it is although it lacks {listed(set(lacking), 3)}. Upgrade or adopt it."
     return Step(crd.ref, Action.SKIP, Reason.OUTDATED, message)
+
+
+@guard
+def _needed_but_lacking(
+    body: Obj, served: Container[str], want: Mapping[str, Obj], have: Mapping[str, Obj]
+) -> list[str]:
+    """The version or the fields of a rendered resource that are in the source's CRD, but not in the cluster's."""
+    version = version_of(body)
+    if version not in served:
+        return [version]
+    return list(schemas.erased(body, want.get(version, {}), have[version]))

@@ -3,9 +3,10 @@
 Progress is in the inventory, so a pass never has to stay for a Job, and can be killed at any point.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
+from addonctl.model.inventory import Entry
 from addonctl.model.objects import JOB, POD, Obj, Ref, annotations, dig, terminating, uid
 from addonctl.model.results import Action, Reason
 from addonctl.planner import health
@@ -17,6 +18,7 @@ from addonctl.planner.owners.ownership import Ownership, holder, ownership_of, w
 from addonctl.planner.plan import PlanInput, Stage, Step, blocker
 
 _STARTED, _DONE, _FAILED = "started", "done", "failed"
+_RUN_TO_COMPLETION = (JOB, POD)
 _TTL = ("spec", "ttlSecondsAfterFinished")
 # Helm's order for hooks of one weight, as far as one needs another.
 _FIRST = ("ServiceAccount", "Secret", "ConfigMap", "ClusterRole", "ClusterRoleBinding", "Role", "RoleBinding")
@@ -84,10 +86,16 @@ def _event(writer: Writer, event: str, progress: dict[str, str], *, due: bool) -
             yield replace(step, reason=step.reason or Reason.HOOK, message=step.message or f"runs for {event}.")
     if due:
         return
-    finished = [step for hook in hooks if "hook-succeeded" in _policies(hook) for step in _deletion(inputs, hook)]
-    yield from (replace(step, reason=step.reason or Reason.HOOK) for step in finished)
+    finished = _delete_succeeded(inputs, hooks)
+    yield from finished
     if not finished:
         progress[prefix] = _DONE
+
+
+def _delete_succeeded(inputs: PlanInput, hooks: Iterable[Wanted]) -> list[Step]:
+    """Once all hooks of an event are done, the deletes that their policies ask for."""
+    steps = [step for hook in hooks if "hook-succeeded" in _policies(hook) for step in _deletion(inputs, hook)]
+    return [replace(step, reason=step.reason or Reason.HOOK) for step in steps]
 
 
 def _deletion(inputs: PlanInput, hook: Wanted) -> list[Step]:
@@ -99,13 +107,13 @@ def _deletion(inputs: PlanInput, hook: Wanted) -> list[Step]:
         or keep.reason(inputs, entry, live)
     ):
         return []
-    return cascade.guard(inputs, [removal.delete(hook.ref, live, replace(entry, uid=uid(live)))], {}).steps
+    return cascade.spare_dependents(inputs, [removal.delete(hook.ref, live, replace(entry, uid=uid(live)))], {}).steps
 
 
 def _advance(writer: Writer, hook: Wanted, live: Obj | None, key: str, progress: dict[str, str]) -> Step | None:
     """The next step for one hook, or None once it is done."""
     inputs, ref = writer.inputs, hook.ref
-    runs, waits = ref.group_kind in (JOB, POD), f"the hook {ref}"
+    waits = f"the hook {ref}"
     if live is None:
         progress[key] = _STARTED
         step = writer.create(hook)
@@ -115,20 +123,12 @@ def _advance(writer: Writer, hook: Wanted, live: Obj | None, key: str, progress:
     if entry is None or ownership_of(live, entry, inputs.owner_labels) is Ownership.LABELLED:
         step = writer.adopt(hook, live, None)
         return replace(step, body=None, waits=waits)
-    if key not in progress or terminating(live):
-        if (runs or "before-hook-creation" in _policies(hook) or terminating(live)) and (
-            gone := _deletion(inputs, hook)
-        ):
-            return gone[0]
-        if runs:
-            message = "is a hook that must run again, but a keep annotation forbids replacing it. Delete it."
-            return blocker(ref, Reason.KEEP_POLICY, message)
-    if not runs:
-        if (step := writer.update(hook, live)).writes:
-            progress[key] = _STARTED
-            return replace(step, waits=waits)
-        progress[key] = _DONE
-        return None
+    if (key not in progress or terminating(live)) and (removing := _remove_earlier_run(inputs, hook, live)):
+        return removing
+    if ref.group_kind not in _RUN_TO_COMPLETION:
+        step = writer.update(hook, live)
+        progress[key] = _STARTED if step.writes else _DONE
+        return replace(step, waits=waits) if step.writes else None
     outcome = health.job(live) if ref.group_kind == JOB else _pod(live)
     if outcome.status == health.READY:
         progress[key] = _DONE
@@ -136,6 +136,22 @@ def _advance(writer: Writer, hook: Wanted, live: Obj | None, key: str, progress:
     if outcome.status == health.PROGRESSING:
         return Step(ref, Action.UNCHANGED, live=live, entry=entry, waits=f"{waits} to finish", health=outcome.status)
     progress[key] = _FAILED
+    return _failure(inputs, hook, entry, outcome)
+
+
+def _remove_earlier_run(inputs: PlanInput, hook: Wanted, live: Obj) -> Step | None:
+    """The delete of a hook's existing object, or what blocks that. None if the object can be updated in place."""
+    runs = hook.ref.group_kind in _RUN_TO_COMPLETION
+    if (runs or "before-hook-creation" in _policies(hook) or terminating(live)) and (gone := _deletion(inputs, hook)):
+        return gone[0]
+    if runs:
+        message = "is a hook that must run again, but a keep annotation forbids replacing it. Delete it."
+        return blocker(hook.ref, Reason.KEEP_POLICY, message)
+    return None
+
+
+def _failure(inputs: PlanInput, hook: Wanted, entry: Entry, outcome: health.Health) -> Step:
+    ref = hook.ref
     message = f"is a hook that {outcome.why}."
     if "hook-failed" in _policies(hook) and (gone := _deletion(inputs, hook)):
         return replace(gone[0], message=f"{message} The next pass runs it again.", failed=True)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from addonctl.model.addon import Selector
 from addonctl.model.apis import Resource
+from addonctl.model.guard import guard
 from addonctl.model.objects import API_SERVICE, CRD, NAMESPACE, GroupKind, Ref, dig, terminating, version_of
 from addonctl.model.results import Action, Reason
 from addonctl.planner.objects.desired import Desired, Wanted
@@ -35,19 +36,26 @@ def check(inputs: PlanInput, desired: Desired, wanted: Iterable[Wanted], steps: 
         kind, version = each.ref.group_kind, version_of(each.body)
         served = version in supplied[kind] if kind in supplied else inputs.observed.apis.serves(kind, version)
         if not served and each.ref.group not in aggregated:
-            api = f"{each.body['apiVersion']} {each.ref.kind}"
-            siblings = handover.enabled_siblings(inputs)
-            if giver := next((name for name, supply in siblings if supply and (kind, version) in supply.kinds), None):
-                needs.awaited[f"the API {api}"] = giver
-            else:
-                message = f"needs the API {api}, which the cluster does not serve. Install what provides it first."
-                needs.blockers[each.ref] = blocker(each.ref, Reason.MISSING_API, message)
+            _await_or_block_api(inputs, each, needs)
         elif each.ref.namespace and (each.ref not in steps or steps[each.ref].action is Action.CREATE):
-            _check_namespace(inputs, desired, each.ref, needs)
+            _require_namespace(inputs, desired, each.ref, needs)
     return needs
 
 
-def _check_namespace(inputs: PlanInput, desired: Desired, ref: Ref, needs: Needs) -> None:
+@guard
+def _await_or_block_api(inputs: PlanInput, wanted: Wanted, needs: Needs) -> None:
+    """For an object whose API is not served: the addon waits for the sibling that brings it, or is blocked."""
+    kind, api = (wanted.ref.group_kind, version_of(wanted.body)), f"{wanted.body['apiVersion']} {wanted.ref.kind}"
+    siblings = handover.enabled_siblings(inputs)
+    if giver := next((name for name, supply in siblings if supply and kind in supply.kinds), None):
+        needs.awaited[f"the API {api}"] = giver
+    else:
+        message = f"needs the API {api}, which the cluster does not serve. Install what provides it first."
+        needs.blockers[wanted.ref] = blocker(wanted.ref, Reason.MISSING_API, message)
+
+
+@guard
+def _require_namespace(inputs: PlanInput, desired: Desired, ref: Ref, needs: Needs) -> None:
     namespace = Ref(*NAMESPACE, "", ref.namespace)
     if live := inputs.observed.get(namespace):
         if terminating(live):
@@ -72,6 +80,7 @@ def _kinds_of(inputs: PlanInput, rule: Selector) -> list[GroupKind]:
     return [kind for kind in inputs.observed.apis.resources if kind[1] == rule.kind and rule.group in (None, kind[0])]
 
 
+@guard
 def conflicts(inputs: PlanInput, rendered: Container[Ref]) -> Iterator[Step]:
     """The matches of `conflictsWith` that are not ours. A rendered object is judged as such."""
     for rule in inputs.addon.spec.conflicts_with:

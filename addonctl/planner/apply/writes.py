@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 from addonctl.model import wellknown
+from addonctl.model.guard import guard
 from addonctl.model.inventory import Entry, Origin
 from addonctl.model.objects import AUTOSCALER, JOB, SECRET, Obj, annotations, dig, uid, version_of
 from addonctl.model.redaction import Redactor
@@ -76,15 +77,8 @@ class Writer:
         if entry.digest != old.digest:
             return self._write(wanted, self._whole(wanted, live), entry)
         entry = replace(entry, shared=old.shared)
-        suspect = fields.has_string_data(wanted.ref, live)
-        moved = fields.fingerprint(live, self.inputs.owner_labels.manager) != old.fingerprint
-        if moved or suspect:
-            step = self._write(wanted, self._whole(wanted, live), entry)
-            assert step.live and step.body
-            if (moved and not old.shared) or any(
-                compare.differences(step.live, step.body, self.inputs.owner_labels.manager)
-            ):
-                return replace(step, reason=Reason.DRIFT)
+        if repair := self._repair(wanted, live, entry):
+            return repair
         return Step(
             wanted.ref,
             Action.UNCHANGED,
@@ -93,6 +87,18 @@ class Writer:
             entry=entry,
             frozen=self._shown(wanted),
         )
+
+    def _repair(self, wanted: Wanted, live: Obj, entry: Entry) -> Step | None:
+        """For an object whose source has not changed: the write that undoes someone else's edit, if there was one."""
+        old, manager = self.inputs.entries[wanted.ref], self.inputs.owner_labels.manager
+        moved = fields.fingerprint(live, manager) != old.fingerprint
+        if not (moved or fields.has_string_data(wanted.ref, live)):
+            return None
+        step = self._write(wanted, self._whole(wanted, live), entry)
+        assert step.live and step.body
+        if (moved and not old.shared) or any(compare.differences(step.live, step.body, manager)):
+            return replace(step, reason=Reason.DRIFT)
+        return None
 
     def _whole(self, wanted: Wanted, live: Obj) -> Obj:
         """The object with its body. If that read is newer, the write still names the version that was judged."""
@@ -127,13 +133,18 @@ class Writer:
     def _shown(self, wanted: Wanted) -> tuple[str, ...]:
         return tuple(map(paths.show, self.frozen.fields.get(wanted.ref, ())))
 
-    def _write(self, wanted: Wanted, live: Obj, entry: Entry) -> Step:
-        manager = self.inputs.owner_labels.manager
-        body, left = self.frozen.bodies.get(wanted.ref, wanted.body), list(wanted.left)
+    @guard
+    def _leave_others_fields(self, wanted: Wanted, body: Obj, live: Obj) -> Obj:
+        """Promise 11: the body, such that applying it changes no field that others own by design."""
+        left = list(wanted.left)
         if dig(live, "spec", "replicas") is not None and self._autoscaled(wanted):
             left.append(others.REPLICAS)
         for path in left:
-            body = others.leave(body, live, path, manager)
+            body = others.leave(body, live, path, self.inputs.owner_labels.manager)
+        return body
+
+    def _write(self, wanted: Wanted, live: Obj, entry: Entry) -> Step:
+        body = self._leave_others_fields(wanted, self.frozen.bodies.get(wanted.ref, wanted.body), live)
         if carries_token(entry, live):
             body = with_token(body, entry.token)
         return Step(

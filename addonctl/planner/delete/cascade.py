@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from addonctl.model.apis import Resource
+from addonctl.model.guard import guard
 from addonctl.model.objects import (
     CLAIM,
     CRD,
@@ -29,56 +30,77 @@ _DISCOVERY_SECONDS = 45
 
 
 @dataclass(slots=True)
-class Guarded:
+class SafeDeletes:
     steps: list[Step] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
 
-def guard(inputs: PlanInput, deletes: list[Step], staying: Mapping[Ref, Obj]) -> Guarded:
-    """The deletes again, with `Orphan` where something precious hangs on one, or blocked where a claim does."""
+def spare_dependents(inputs: PlanInput, deletes: list[Step], staying: Mapping[Ref, Obj]) -> SafeDeletes:
+    """The deletes again, with `Orphan` where one owns an object that must stay, or blocked where it owns a claim."""
     doomed = {uid(step.live): step.ref for step in deletes if step.live}
     if not doomed:
-        return Guarded(deletes)
+        return SafeDeletes(deletes)
     observed = inputs.observed
+    endangered = _endangered_claims(observed, doomed)
+    resources = _not_deleted(observed, _custom_kinds(inputs, doomed.values()), doomed)
+    protected = {**staying, **resources, **_cluster_scoped_data(observed, doomed)}
+    orphaned = _dependents(observed, protected, doomed, through_pods=False)
+
+    safe = SafeDeletes()
+    for step in deletes:
+        if claims := endangered.get(step.ref):
+            message = (
+                f"cannot be deleted without deleting {listed(claims)}. Remove the claim's owner reference "
+                "or retention policy, or delete the claim yourself."
+            )
+            safe.steps.append(blocker(step.ref, Reason.CASCADE, message))
+        elif not step.propagation or step.ref not in orphaned:
+            safe.steps.append(step)
+        elif unknown := _kinds_unknown_to_collector(observed, orphaned[step.ref]):
+            waits = f"the garbage collector to learn of {listed(unknown)}, so that it spares what {step.ref} owns"
+            safe.steps.append(replace(step, propagation="", waits=waits))
+        else:
+            safe.steps.append(_orphan_dependents(step))
+            safe.warnings.append(f"{step.ref} owns {listed(orphaned[step.ref])}, so all that it owns stays.")
+    if stuck := [ref for ref, obj in resources.items() if obj["metadata"].get("finalizers")]:
+        safe.warnings.append(f"these stay with a finalizer that only the addon may remove: {listed(stuck)}.")
+    return safe
+
+
+@guard
+def _endangered_claims(observed: Observed, doomed: Mapping[str, Ref]) -> dict[Ref, set[Ref]]:
+    """For each object to be deleted, the PersistentVolumeClaims that would go with it."""
     claims = observed.list(CLAIM, reduce=lineage)
     endangered = _dependents(observed, claims, doomed, through_pods=True)
     for ref in (ref for ref in doomed.values() if ref.group_kind == STATEFUL_SET):
         endangered[ref] = endangered.get(ref, set()) | _claims_deleted_with(observed, ref, claims)
+    return endangered
 
-    resources = {
+
+@guard
+def _orphan_dependents(delete: Step) -> Step:
+    return replace(delete, propagation="Orphan")
+
+
+def _not_deleted(observed: Observed, kinds: Iterable[GroupKind], doomed: Mapping[str, Ref]) -> dict[Ref, Obj]:
+    """The cluster's objects of these kinds, except those that this plan deletes."""
+    return {
         ref: obj
-        for group_kind in _custom_kinds(inputs, doomed.values())
+        for group_kind in kinds
         for ref, obj in observed.list(group_kind, reduce=lineage).items()
         if uid(obj) not in doomed
     }
-    precious = {**staying, **resources}
+
+
+def _cluster_scoped_data(observed: Observed, doomed: Mapping[str, Ref]) -> dict[Ref, Obj]:
+    """Only a cluster-scoped object can own a Namespace, volume or CRD, so they are listed only when one goes."""
     if any(not ref.namespace for ref in doomed.values()):
-        for group_kind in (NAMESPACE, VOLUME, CRD):
-            precious |= {r: o for r, o in observed.list(group_kind, reduce=lineage).items() if uid(o) not in doomed}
-    orphaned = _dependents(observed, precious, doomed, through_pods=False)
-
-    guarded = Guarded()
-    for step in deletes:
-        if hanging := endangered.get(step.ref):
-            message = (
-                f"cannot be deleted without deleting {listed(hanging)}. Remove the claim's owner reference "
-                "or retention policy, or delete the claim yourself."
-            )
-            guarded.steps.append(blocker(step.ref, Reason.CASCADE, message))
-        elif step.propagation and (unknown := _new_kinds(observed, orphaned.get(step.ref, ()))):
-            waits = f"the garbage collector to learn of {listed(unknown)}, so that it spares what {step.ref} owns"
-            guarded.steps.append(replace(step, propagation="", waits=waits))
-        elif step.propagation and step.ref in orphaned:
-            guarded.steps.append(replace(step, propagation="Orphan"))
-            guarded.warnings.append(f"{step.ref} owns {listed(orphaned[step.ref])}, so all that it owns stays.")
-        else:
-            guarded.steps.append(step)
-    if stuck := [ref for ref, obj in resources.items() if obj["metadata"].get("finalizers")]:
-        guarded.warnings.append(f"these stay with a finalizer that only the addon may remove: {listed(stuck)}.")
-    return guarded
+        return _not_deleted(observed, (NAMESPACE, VOLUME, CRD), doomed)
+    return {}
 
 
-def _new_kinds(observed: Observed, dependents: Iterable[Ref]) -> set[str]:
+@guard
+def _kinds_unknown_to_collector(observed: Observed, dependents: Iterable[Ref]) -> set[str]:
     """`Orphan` frees only the dependents that the collector sees. It would delete the others once it does."""
 
     def new(resource: Resource) -> bool:

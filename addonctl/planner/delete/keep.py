@@ -2,6 +2,7 @@
 
 from addonctl.model import wellknown
 from addonctl.model.apis import Resource
+from addonctl.model.guard import guard
 from addonctl.model.inventory import Entry, Origin
 from addonctl.model.objects import (
     CLAIM,
@@ -42,40 +43,92 @@ def lineage(obj: Obj) -> Obj:
 
 def reason(inputs: PlanInput, entry: Entry, live: Obj) -> Reason | None:
     """Why this object must not be deleted, if it must not."""
-    ref = entry.ref
-    if ref.group_kind == CRD:
+    if is_crd(entry.ref):
         return Reason.EXTERNAL if inputs.addon.spec.crds == "external" else Reason.CRD
-    if ref.group_kind == NAMESPACE:
+    if is_namespace(entry.ref):
         return Reason.NAMESPACE
-    if ref.group_kind in (CLAIM, VOLUME):
+    if is_volume(entry.ref):
         return Reason.VOLUME
-    if entry.keep or asks_to_stay(annotations(live)):
+    if is_kept_by_source(entry) or is_kept_by_live_annotation(live):
         return Reason.KEEP_POLICY
-    if ref.custom and entry.origin is Origin.ADOPTED:
+    if is_adopted_custom_resource(entry):
         return Reason.ADOPTED
-    if ref.group_kind == SECRET and entry.generated:
+    if is_generated_secret(entry):
         return Reason.GENERATED
-    if ref.group_kind == SECRET and inputs.observed.list(CLAIM, ref.namespace, reduce=lineage):
+    if is_secret_beside_claim(inputs, entry.ref):
         return Reason.BESIDE_CLAIM
     return None
 
 
+@guard
+def is_crd(ref: Ref) -> bool:
+    return ref.group_kind == CRD
+
+
+@guard
+def is_namespace(ref: Ref) -> bool:
+    return ref.group_kind == NAMESPACE
+
+
+@guard
+def is_volume(ref: Ref) -> bool:
+    return ref.group_kind in (CLAIM, VOLUME)
+
+
+@guard
+def is_kept_by_source(entry: Entry) -> bool:
+    return entry.keep
+
+
+@guard
+def is_kept_by_live_annotation(live: Obj) -> bool:
+    return asks_to_stay(annotations(live))
+
+
+@guard
+def is_adopted_custom_resource(entry: Entry) -> bool:
+    return entry.ref.custom and entry.origin is Origin.ADOPTED
+
+
+@guard
+def is_generated_secret(entry: Entry) -> bool:
+    return entry.ref.group_kind == SECRET and entry.generated
+
+
+@guard
+def is_secret_beside_claim(inputs: PlanInput, ref: Ref) -> bool:
+    return ref.group_kind == SECRET and bool(inputs.observed.list(CLAIM, ref.namespace, reduce=lineage))
+
+
 def reason_for_unused(inputs: PlanInput, entry: Entry, leaving: set[Ref]) -> Reason | None:
     """Why `cleanup: deleteUnused` must not delete this CRD, if it must not."""
-    if entry.origin is not Origin.CREATED:
+    if is_preexisting_crd(entry):
         return Reason.ADOPTED
     live = inputs.observed.get(entry.ref, full=True)
     if live is None or terminating(live):
         return None
-    if entry.keep or _kept_by_another(live, inputs.owner_labels.manager):
+    if entry.keep or is_kept_by_another_manager(live, inputs.owner_labels.manager):
         return Reason.KEEP_POLICY
-    resource = Resource.of_crd(live)
-    if resource.group_kind not in inputs.observed.apis.resources:
-        return Reason.IN_USE
-    return Reason.IN_USE if inputs.observed.list(resource.group_kind, reduce=lineage).keys() - leaving else None
+    return Reason.IN_USE if is_crd_in_use(inputs, live, leaving) else None
 
 
-def _kept_by_another(live: Obj, manager: str) -> bool:
+@guard
+def is_preexisting_crd(entry: Entry) -> bool:
+    return entry.origin is not Origin.CREATED
+
+
+@guard
+def is_crd_in_use(inputs: PlanInput, crd: Obj, leaving: set[Ref]) -> bool:
+    """Whether it has resources other than those that are `leaving`. A kind that cannot be listed may have some."""
+    group_kind = Resource.of_crd(crd).group_kind
+    if group_kind not in inputs.observed.apis.resources:
+        return True
+    return bool(inputs.observed.list(group_kind, reduce=lineage).keys() - leaving)
+
+
+@guard
+def is_kept_by_another_manager(live: Obj, manager: str) -> bool:
+    """addonctl stamps keep annotations on CRDs itself, so only those that someone else set count."""
     for key, value in wellknown.KEEP_ANNOTATIONS.items():
         path = ("metadata", "annotations", key)
         if any(word in (dig(live, *path) or "").lower() for word in value.lower().split(",")) and (

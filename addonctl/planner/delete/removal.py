@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
+from addonctl.model.guard import guard
 from addonctl.model.inventory import Entry
 from addonctl.model.objects import NAMESPACE, Obj, Ref, dig, terminating, uid
 from addonctl.model.results import Action, Reason
@@ -16,6 +17,9 @@ UNPROVEN = (
     "carries the addon's label, but is not the object in the inventory, as after a restore. "
     "Enable the addon to adopt it."
 )
+
+# The objects that have the three proofs, each with its entry.
+_Proven = dict[Ref, tuple[Entry, Obj]]
 
 
 @dataclass(slots=True)
@@ -44,7 +48,26 @@ def plan(
     inputs: PlanInput, leaving: Iterable[Entry], *, rewritten: Mapping[Ref, Obj] | None = None, lookups: bool = False
 ) -> Removal:
     """`rewritten` is given for a prune: the objects that the addon still renders, by a chart with `lookups` or not."""
-    removal, proven = Removal(), dict[Ref, tuple[Entry, Obj]]()
+    removal, proven = _prove(inputs, leaving)
+    pruning = rewritten is not None
+    kept = _kept(inputs, proven, pruning=pruning, lookups=lookups)
+    removal.steps += kept.values()
+    deletes = [
+        delete(ref, live, entry, _propagation(inputs, ref)) for ref, (entry, live) in proven.items() if ref not in kept
+    ]
+    if pruning and (excess := _over_the_prune_limit(inputs, deletes)):
+        removal.steps += excess
+        return removal
+    safe = cascade.spare_dependents(inputs, deletes, {ref: proven[ref][1] for ref in kept})
+    steps = [*safe.steps, *services.check_callers(inputs, deletes, rewritten or {})]
+    removal.steps += [services.hurried(inputs, step) for step in steps]
+    removal.warnings += safe.warnings
+    return removal
+
+
+def _prove(inputs: PlanInput, leaving: Iterable[Entry]) -> tuple[Removal, _Proven]:
+    """Promise 4: what becomes of the entries whose objects are gone or not provably ours, and the rest."""
+    removal, proven = Removal(), _Proven()
     for entry in leaving:
         live = inputs.observed.get(entry.ref)
         if live is None:
@@ -59,45 +82,55 @@ def plan(
             if not handover.taken(inputs, live):
                 message = f"{holder(live, inputs.owner_labels)}, and is left alone."
                 removal.steps.append(Step(entry.ref, Action.SKIP, Reason.FOREIGN, message))
+    return removal, proven
 
+
+def _kept(inputs: PlanInput, proven: _Proven, *, pruning: bool, lookups: bool) -> dict[Ref, Step]:
+    """A step for each object that is ours and stays all the same."""
+    reasons = _reasons_to_keep(inputs, proven, pruning=pruning, lookups=lookups)
+    takers, broken = handover.takers(inputs) if None in reasons.values() else ({}, [])
+    kept = dict[Ref, Step]()
+    for ref, (entry, live) in proven.items():
+        if reason := reasons[ref]:
+            kept[ref] = _keep(entry, reason, f"stays, since {keep.WHY[reason]}.")
+        elif _moves_to_sibling(ref, takers):
+            kept[ref] = _keep(entry, Reason.HANDOVER, f'stays for the addon "{takers[ref]}", which renders it now.')
+        elif broken and pruning and not terminating(live):
+            message = f"stays until {listed(broken)} renders again, since it may have moved there."
+            kept[ref] = _keep(entry, Reason.HANDOVER, message)
+    return kept
+
+
+def _keep(entry: Entry, reason: Reason, message: str) -> Step:
+    return Step(entry.ref, Action.KEEP, reason, message, entry=replace(entry, kept=reason))
+
+
+def _reasons_to_keep(inputs: PlanInput, proven: _Proven, *, pruning: bool, lookups: bool) -> dict[Ref, Reason | None]:
     reasons = {ref: keep.reason(inputs, *found) for ref, found in proven.items()}
-    if rewritten is None and inputs.addon.spec.cleanup == "deleteUnused":
+    if not pruning and inputs.addon.spec.cleanup == "deleteUnused":
         going = {ref for ref, reason in reasons.items() if reason is None}
         for ref in (ref for ref, reason in reasons.items() if reason is Reason.CRD):
             reasons[ref] = keep.reason_for_unused(inputs, proven[ref][0], going)
     if lookups and None in reasons.values():
-        # Pruned, such an object would be rendered and created again, on every other pass.
-        reasons |= {
-            ref: reasons[ref] or Reason.LOOKUP
-            for ref in inputs.observed.offline(inputs.owner_labels.addon) & reasons.keys()
-        }
-    takers, broken = handover.takers(inputs) if None in reasons.values() else ({}, [])
+        for ref in _rendered_while_absent(inputs) & reasons.keys():
+            reasons[ref] = reasons[ref] or Reason.LOOKUP
+    return reasons
 
-    deletes, staying = list[Step](), dict[Ref, Obj]()
-    for ref, (entry, live) in proven.items():
-        if reason := reasons[ref]:
-            message = f"stays, since {keep.WHY[reason]}."
-        elif ref in takers:
-            reason, message = Reason.HANDOVER, f'stays for the addon "{takers[ref]}", which renders it now.'
-        elif broken and rewritten is not None and not terminating(live):
-            reason = Reason.HANDOVER
-            message = f"stays until {listed(broken)} renders again, since it may have moved there."
-        else:
-            # Run-time webhooks come back as long as a pod runs, so then the pods are awaited too.
-            thorough = inputs.addon.spec.also_remove and ref.group_kind in WORKLOADS
-            deletes.append(delete(ref, live, entry, "Foreground" if thorough else "Background"))
-            continue
-        staying[ref] = live
-        removal.steps.append(Step(ref, Action.KEEP, reason, message, entry=replace(entry, kept=reason)))
 
-    if rewritten is not None and (excess := _over_the_limit(inputs, deletes)):
-        removal.steps += excess
-        return removal
-    guarded = cascade.guard(inputs, deletes, staying)
-    steps = [*guarded.steps, *services.guard(inputs, deletes, rewritten or {})]
-    removal.steps += [services.hurried(inputs, step) for step in steps]
-    removal.warnings += guarded.warnings
-    return removal
+@guard
+def _rendered_while_absent(inputs: PlanInput) -> frozenset[Ref]:
+    """What the chart renders when `lookup` finds nothing. If pruned, it would be created again by the next pass."""
+    return inputs.observed.offline(inputs.owner_labels.addon)
+
+
+@guard
+def _moves_to_sibling(ref: Ref, takers: Mapping[Ref, str]) -> bool:
+    return ref in takers
+
+
+def _propagation(inputs: PlanInput, ref: Ref) -> str:
+    """The webhooks that `alsoRemove` lists come back as long as a pod runs, so then the pods are awaited too."""
+    return "Foreground" if inputs.addon.spec.also_remove and ref.group_kind in WORKLOADS else "Background"
 
 
 def _replaced(inputs: PlanInput, entry: Entry, live: Obj) -> bool:
@@ -105,7 +138,8 @@ def _replaced(inputs: PlanInput, entry: Entry, live: Obj) -> bool:
     return bool(entry.uid or carries_token(entry, live)) and not proves(entry, live, inputs.owner_labels)
 
 
-def _over_the_limit(inputs: PlanInput, deletes: list[Step]) -> list[Step]:
+@guard
+def _over_the_prune_limit(inputs: PlanInput, deletes: list[Step]) -> list[Step]:
     """Promise 8: a source that has lost most of its objects is more likely broken than meant."""
     pruned = [step for step in deletes if step.entry and not step.entry.hook]
     counted = (entry for entry in inputs.entries.values() if not (entry.kept or entry.hook))

@@ -1,10 +1,11 @@
 """Promise 9: a Service does not go while the API server still calls it."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from addonctl.model.apis import Resource
+from addonctl.model.guard import guard
 from addonctl.model.objects import CRD, SERVICE, WEBHOOKS, Obj, Ref, dig, terminating
 from addonctl.model.results import Action, Reason
 from addonctl.planner.apply import schemas
@@ -19,7 +20,12 @@ def _service(client: Obj | None) -> set[Ref]:
     """The Service that a webhook's `clientConfig` or an APIService's `spec` names, by reference or by address."""
     if reference := dig(client, "service"):
         return {Ref(*SERVICE, reference["namespace"], reference["name"])}
-    address = _ADDRESS.match(dig(client, "url") or "")
+    return _service_at_url(dig(client, "url") or "")
+
+
+@guard
+def _service_at_url(url: str) -> set[Ref]:
+    address = _ADDRESS.match(url)
     return {Ref(*SERVICE, address["namespace"], address["name"])} if address else set()
 
 
@@ -35,37 +41,56 @@ def _may_convert(crd: Obj) -> bool:
     return not managers or any(dig(each, "fieldsV1", "f:spec", "f:conversion", "f:webhook") for each in managers)
 
 
-def guard(inputs: PlanInput, deletes: list[Step], rewritten: Mapping[Ref, Obj]) -> Iterator[Step]:
-    """The deletes that `alsoRemove` adds, and what blocks. `rewritten` is what this plan applies first."""
+def check_callers(inputs: PlanInput, deletes: list[Step], rewritten: Mapping[Ref, Obj]) -> Iterator[Step]:
+    """For whatever calls a Service that goes: a delete if `alsoRemove` lists it, or else a step that blocks.
+
+    `rewritten` is what this plan applies first.
+    """
     doomed = {step.ref for step in deletes}
     services = {ref for ref in doomed if ref.group_kind == SERVICE}
     if not services:
         return
+    for ref, live, needed in _extensions_that_call(inputs, services, rewritten):
+        if ref not in doomed:
+            yield _remove_or_block(inputs, ref, live, needed)
+    yield from _conversion_blockers(inputs, services, doomed, rewritten)
+
+
+@guard
+def _extensions_that_call(
+    inputs: PlanInput, services: set[Ref], rewritten: Mapping[Ref, Obj]
+) -> Iterator[tuple[Ref, Obj, set[Ref]]]:
+    """Each webhook configuration and APIService that calls some of these Services, and which."""
     for group_kind in EXTENSIONS:
         for ref, live in inputs.observed.list(group_kind, full=True).items():
-            needed = called_by(rewritten.get(ref, live)) & services
-            if not needed or ref in doomed:
-                continue
-            if ref not in inputs.entries and any(each.matches(ref, live) for each in inputs.addon.spec.also_remove):
-                yield Step(
-                    ref,
-                    Action.DELETE,
-                    message="matches alsoRemove.",
-                    stage=Stage.REMOVE_LEFTOVERS,
-                    live=live,
-                    propagation="" if terminating(live) else "Background",
-                    waits=f"{ref} to go",
-                )
-            else:
-                message = (
-                    f"would stay, and needs {listed(needed)}. Delete it, or list it in alsoRemove "
-                    "if the addon made it at run time."
-                )
-                yield blocker(ref, Reason.NEEDS_SERVICE, message)
-    # An operator may have made CRDs at run time.
+            if needed := called_by(rewritten.get(ref, live)) & services:
+                yield ref, live, needed
+
+
+def _remove_or_block(inputs: PlanInput, ref: Ref, live: Obj, needed: set[Ref]) -> Step:
+    if ref not in inputs.entries and any(each.matches(ref, live) for each in inputs.addon.spec.also_remove):
+        return Step(
+            ref,
+            Action.DELETE,
+            message="matches alsoRemove.",
+            stage=Stage.REMOVE_LEFTOVERS,
+            live=live,
+            propagation="" if terminating(live) else "Background",
+            waits=f"{ref} to go",
+        )
+    message = (
+        f"would stay, and needs {listed(needed)}. Delete it, or list it in alsoRemove if the addon made it at run time."
+    )
+    return blocker(ref, Reason.NEEDS_SERVICE, message)
+
+
+def _conversion_blockers(
+    inputs: PlanInput, services: set[Ref], doomed: set[Ref], rewritten: Mapping[Ref, Obj]
+) -> Iterator[Step]:
+    """A step for each CRD that stays, and whose stored resources could not be read without one of these Services."""
     rendered = (Ref(*CRD, "", name) for name in (inputs.inventory.crds if inputs.inventory else ()))
-    for ref in sorted({*rendered, *inputs.observed.list(CRD, reduce=_may_convert)}):
-        live = None if ref in doomed else inputs.observed.get(ref, full=True)
+    for ref in sorted({*rendered, *_crds_that_may_convert(inputs)} - doomed):
+        live = inputs.observed.get(ref, full=True)
         webhook = dig(rewritten.get(ref, live), "spec", "conversion", "webhook", "clientConfig")
         if live and (needed := _service(webhook) & services) and _needs_converting(inputs, live):
             message = (
@@ -75,6 +100,13 @@ def guard(inputs: PlanInput, deletes: list[Step], rewritten: Mapping[Ref, Obj]) 
             yield blocker(ref, Reason.NEEDS_SERVICE, message)
 
 
+@guard
+def _crds_that_may_convert(inputs: PlanInput) -> Iterable[Ref]:
+    """From the whole cluster, since an operator may have made CRDs at run time."""
+    return inputs.observed.list(CRD, reduce=_may_convert)
+
+
+@guard
 def _needs_converting(inputs: PlanInput, crd: Obj) -> bool:
     resource = inputs.observed.apis.resources.get(Resource.of_crd(crd).group_kind)
     if resource is None:

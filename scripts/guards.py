@@ -1,138 +1,188 @@
-"""Switch each safety guard off, in a copy of the source, and see its test against a real API server fail."""
+"""Switch each safety guard off, in a copy of the source, and see its test against a real API server fail.
 
+The guards are the functions marked `@guard`, and guard_table.py has a row for each.
+"""
+
+import argparse
+import ast
+import json
 import os
 import re
+import runpy
 import shutil
 import subprocess
 import sys
 import tempfile
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
-ROOT = Path(__file__).parent.parent
-# The guard's file, its text, what replaces that, and words in the name of its test.
-GUARDS = [
-    ("model/state.py", "return cls.UNMANAGED", "return cls.DISABLED", "toggle_of_none"),
-    ("planner/ownership.py", "found.get(marks.ADDON_LABEL) != signed.addon", "False", "foreign_object_blocks"),
-    (
-        "planner/ownership.py",
-        "found.get(marks.OWNER_LABEL, signed.owner) != signed.owner",
-        "False",
-        "two_installations",
-    ),
-    ("planner/ownership.py", "return entry.uid == uid(live)", "return True", "another_uid"),
-    ("planner/ownership.py", "return bool(entry.token) and", "return False and", "after_its_sender_gave_up"),
-    ("planner/ownership.py", " and not _is_copy(live, signed)", "", "uid_was_never_stored"),
-    ("planner/record.py", "origin=step.entry.origin,", "", "between_two_crashes"),
-    ("planner/ownership.py", "Standing.FOREIGN if written else", "Standing.FOREIGN if False else", "turns_foreign"),
-    ("planner/enable.py", "blocking=not at.installed", "blocking=False", "foreign_object_blocks"),
-    ("planner/enable.py", "needs.conflicts(at, desired)", "()", "conflicts_with_finds"),
-    ("planner/enable.py", "needed.blockers |", "{} |", "nobody_supplies"),
-    (
-        "planner/enable.py",
-        "if keep.reason(at, step.entry, live) or (old and old.keep):",
-        "if False:",
-        "recreate_never_takes",
-    ),
-    ("planner/keep.py", "else Reason.CRD", "else None", "crds_from_templates and not corpus"),
-    ("planner/keep.py", "return Reason.NAMESPACE", "return None", "shared_namespace"),
-    ("planner/keep.py", "return Reason.VOLUME", "return None", "data_is_kept"),
-    ("planner/keep.py", "if entry.keep or asks_to_stay(annotations(live)):", "if entry.keep:", "data_is_kept"),
-    ("planner/keep.py", "if entry.keep or asks_to_stay", "if asks_to_stay", "data_is_kept"),
-    ("planner/keep.py", "if ref.custom and", "if False and", "data_is_kept"),
-    ("planner/keep.py", "return Reason.GENERATED", "return None", "generated_key_never_changes"),
-    ("planner/keep.py", "return Reason.BESIDE_CLAIM", "return None", "data_is_kept"),
-    ("planner/keep.py", "if entry.origin is not Origin.CREATED:", "if False:", "delete_unused_takes_only"),
-    ("planner/keep.py", "return Reason.IN_USE if", "return None if", "delete_unused_takes_only"),
-    ("planner/keep.py", "or _kept_by_another(live, at.marks.manager)", "", "delete_unused_takes_only"),
-    ("planner/desired.py", 'spec.crds == "external"', "False", "external_crds_are_never and not corpus"),
-    ("planner/desired.py", "if events and not events & set(addon.spec.hooks):", "if False:", "hooks_are_skipped"),
-    (
-        "planner/cascade.py",
-        "if hanging := endangered.get(step.ref):",
-        "if hanging := None:",
-        "would_cascade_to_a_claim",
-    ),
-    ("planner/cascade.py", 'propagation="Orphan"', 'propagation="Background"', "not_left_to_the_garbage_collector"),
-    ("planner/cascade.py", "_DISCOVERY_SECONDS = 45", "_DISCOVERY_SECONDS = 0", "outlives_its_owner"),
-    ("planner/crds.py", "if version not in new]:", "if False]:", "dropping_a_stored_version"),
-    ("planner/crds.py", "if not losses:", "if True:", "dropping_a_field_in_use"),
-    ("planner/crds.py", "if needs:", "if False:", "outdated_foreign_crd"),
-    ("planner/removal.py", "if len(pruned) <= _SMALL_PRUNE or", "if True or", "large_prune_blocks"),
-    ("planner/removal.py", "elif ref in takers:", "elif False:", "moves_between_addons_with_its_uid"),
-    ("planner/removal.py", "if lookups and", "if False and", "lookup_misses_it"),
-    ("planner/services.py", "if address else", "if False else", "calls_the_addons_service"),
-    ("planner/services.py", ", *at.observed.list(CRD, reduce=_may_convert)", "", "any_crd_that_converts"),
-    ("planner/others.py", "if ref.group_kind == SECRET:", "if False:", "into_an_empty_secret"),
-    ("model/redaction.py", "in list(self._patterns(text)):", "in ():", "quotes_with_escapes"),
-    ("planner/services.py", "if not needed or ref in doomed:", "if True:", "run_time_extension_blocks"),
-    ("planner/services.py", "and _needs_converting(at, live)", "and False", "need_converting_blocks"),
-    (
-        "planner/plan.py",
-        "return Stage.REMOVE_CUSTOM_RESOURCES if ref.custom",
-        "return Stage.REMOVE_REST if ref.custom",
-        "operator_stays_until",
-    ),
-    ("planner/frozen.py", 'if value not in (ABSENT, "") and', "if False and", "generated_key_never_changes"),
-    ("planner/writes.py", "for path in left:", "for path in ():", "injected_ca_bundle"),
-    ("planner/compare.py", "HIDDEN if hide or redactor.finds(value) else", "HIDDEN if False else", "no_diff_shows_it"),
-    ("sources/renderer.py", "if not objects:", "if False:", "failed_or_empty_render"),
-    ("sources/renderer.py", "Redactor(given - {addon.name, addon.namespace})", "Redactor()", "no_error_of_the_cli"),
-    ("sources/local.py", "if not path.resolve().is_relative_to", "if not path.is_relative_to", "bad_addons_show"),
-    ("kube/client.py", "if live else CREATE_ONLY", "if live else {}", "outsider_takes and install"),
-    ("kube/client.py", "(_exactly(live) if live else", "({} if live else", "outsider_takes and upgrade"),
-    ("kube/client.py", ', "preconditions": _exactly(live)', "", "outsider_takes and removal"),
-    (
-        "kube/client.py",
-        'changes.get("metadata", {}) | _exactly(live)',
-        'changes.get("metadata", {})',
-        "adopt_and_release_do_not",
-    ),
-    ("kube/client.py", "if error.status == 404 and error.name == ref.name:", "if True:", "read_that_fails"),
-    (
-        "kube/kubeconfig.py",
-        "if refused := sections[name].keys() - (_HARMLESS[name] & plain):",
-        "if refused := ():",
-        "bad_cluster_is_reported",
-    ),
-    ("kube/oidc.py", '["idp-issuer-url"], trust', '["idp-issuer-url"], None', "verified_issuer and unknown"),
-    ("engine/execute.py", "self._inventory.with_entries(self._intents)", "self._inventory", "after_its_sender_gave_up"),
-    ("engine/execute.py", "if outcome.again or outcome.rejected or", "if outcome.again or", "rejected_update_keeps"),
-    ("engine/execute.py", "return error.status == 409", "return True", "invalid_anyway"),
-    ("engine/passes.py", "and not batch.force:", "and False:", "cli_yields"),
-    ("engine/passes.py", "not early.suffices_for(planned.plan)", "False", "while_helm_runs"),
-    ("controller/orders.py", "if message else None", "if False else None", "two_claims"),
-    ("controller/leader.py", "self._duration * 2 / 3", "self._duration * 2", "cut_off_from_its_lease"),
-]
+ROOT = Path(__file__).resolve().parent.parent
+FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+# Collects once, then asks pytest's own -k filter about each expression: a collection for each would take minutes.
+SELECT = """
+import json, sys, pytest
+from _pytest.mark import deselect_by_keyword
+
+class Select:
+    def pytest_collection_finish(self, session):
+        selected = {}
+        for words in json.loads(sys.argv[1]):
+            items, session.config.option.keyword = list(session.items), words
+            try:
+                deselect_by_keyword(items, session.config)
+            except pytest.UsageError:
+                items = []
+            selected[words] = [item.nodeid for item in items]
+        print("\\nSELECTED", json.dumps(selected))
+
+sys.exit(pytest.main(["--collect-only", "-qq", "-p", "no:cacheprovider", "tests/e2e"], [Select()]))
+"""
 
 
-def pattern(text):
-    """However the formatter has broken it into lines."""
-    return r"\s*".join(map(re.escape, text.split()))
+class Row(NamedTuple):
+    name: str
+    off: str
+    test: str
 
 
-def fails_without(guard):
-    file, text, replacement, test = guard
+def table(root):
+    return [Row(*row) for row in runpy.run_path(str(root / "scripts" / "guard_table.py"))["GUARDS"]]
+
+
+def marked(node, prefix):
+    """The dotted name and the node of each `@guard` function below this node."""
+    for child in ast.iter_child_nodes(node):
+        name = (*prefix, child.name) if isinstance(child, (*FUNCTIONS, ast.ClassDef)) else prefix
+        if isinstance(child, FUNCTIONS) and any(
+            ast.unparse(each).rpartition(".")[2] == "guard" for each in child.decorator_list
+        ):
+            yield ".".join(name), child
+        yield from marked(child, name)
+
+
+def guards_in(root):
+    """For each guard's name: its file, that file's syntax tree, and its node in that tree."""
+    found, package = {}, root / "addonctl"
+    for file in sorted(package.rglob("*.py")):
+        module = tuple(part for part in file.relative_to(package).with_suffix("").parts if part != "__init__")
+        tree = ast.parse(file.read_text())
+        found |= {name: (file, tree, function) for name, function in marked(tree, module)}
+    return found
+
+
+def yields(node):
+    """Whether a function is a generator. A yield in a function nested in it does not count."""
+    return any(
+        isinstance(child, ast.Yield | ast.YieldFrom)
+        or (not isinstance(child, (*FUNCTIONS, ast.Lambda)) and yields(child))
+        for child in ast.iter_child_nodes(node)
+    )
+
+
+def switch_off(root, row):
+    """Rewrites the guard's file, so that the commands which a test starts lack the guard too."""
+    file, tree, function = guards_in(root)[row.name]
+    body = f"for _item in ({row.off}): yield _item" if yields(function) else f"return ({row.off})"
+    function.body = ast.parse(body).body
+    file.write_text(ast.unparse(tree))
+
+
+def python(root, *arguments):
+    environment = os.environ | {"PYTHONPATH": str(root)}
+    return subprocess.run([sys.executable, *arguments], cwd=root, env=environment, capture_output=True, text=True)
+
+
+def selected_tests(root, rows):
+    """For each row's -k expression, the IDs of the tests that it selects."""
+    done = python(root, "-c", SELECT, json.dumps([row.test for row in rows]))
+    if done.returncode:
+        sys.exit(f"{done.stdout}{done.stderr}\nthe tests in tests/e2e could not be collected")
+    return json.loads(re.search(r"^SELECTED (.*)", done.stdout, re.MULTILINE)[1])
+
+
+def problems(root, rows, tests):
+    """Where the table, the source and the tests disagree."""
+    guards, counts = guards_in(root), Counter(row.name for row in rows)
+    yield from (f"{name} has a row, but is not a @guard function" for name in counts if name not in guards)
+    yield from (f"{name} is a @guard function, but has no row" for name in guards if name not in counts)
+    yield from (f"{name} has {count} rows" for name, count in counts.items() if count > 1)
+    for row in rows:
+        if not row.test.strip() or not tests[row.test]:
+            yield f'{row.name} has the words "{row.test}", which select no test in tests/e2e'
+        try:
+            ast.parse(row.off, mode="eval")
+        except SyntaxError:
+            yield f'{row.name} returns "{row.off}" when off, which is not an expression'
+
+
+@contextmanager
+def copy_of(root):
     with tempfile.TemporaryDirectory() as folder:
         for part in ("addonctl", "tests", "config", "examples"):
-            shutil.copytree(ROOT / part, Path(folder, part))
-        shutil.copy(ROOT / "pyproject.toml", folder)
-        source = Path(folder, "addonctl", file)
-        changed, found = re.subn(pattern(text), lambda _: replacement, source.read_text(), count=1)
-        source.write_text(changed)
-        command = [sys.executable, "-m", "pytest", "-x", "-q", "tests/e2e", "-k", test]
-        done = subprocess.run(
-            command, cwd=folder, env=os.environ | {"PYTHONPATH": folder}, capture_output=True, text=True
-        )
-    # An error in setting up is not the test noticing.
-    noticed = found and re.search(r"^FAILED .*", done.stdout, re.MULTILINE)
-    print("noticed" if noticed else "NOT NOTICED" if found else "NOT FOUND", file, repr(text), flush=True)
-    return bool(noticed)
+            if (root / part).exists():
+                shutil.copytree(root / part, Path(folder, part), ignore=shutil.ignore_patterns("__pycache__"))
+        shutil.copy(root / "pyproject.toml", folder)
+        yield Path(folder)
+
+
+def control_run(source, tests):
+    """A test that fails with every guard on would seem to notice any guard, and one that is skipped notices none."""
+    with copy_of(source) as root:
+        done = python(root, "-m", "pytest", "-q", "-rfEs", *tests)
+    passed = re.search(r"^(\d+) passed", done.stdout, re.MULTILINE)
+    if done.returncode or not passed or int(passed[1]) != len(tests):
+        sys.exit(f"{done.stdout}{done.stderr}\nthe control run failed: with every guard on, each test must pass")
+
+
+def is_noticed(source, row, tests):
+    with copy_of(source) as root:
+        switch_off(root, row)
+        done = python(root, "-m", "pytest", "-x", "-q", "-rfE", *tests)
+    # An error in setting up is not the test noticing, and nor is a misspelt name in the row's expression.
+    failed = re.search(r"^FAILED ", done.stdout, re.MULTILINE)
+    misspelt = re.search(r"NameError|name '\w+' is not defined", done.stdout)
+    verdict = "BAD EXPRESSION" if misspelt else "noticed" if failed else "NOT NOTICED"
+    print(f"{verdict} {row.name}\n", end="", flush=True)
+    return verdict == "noticed"
+
+
+def run(root, rows, tests, jobs):
+    """Whether each row's test passes with its guard on and fails with it off."""
+    distinct = sorted({test for row in rows for test in tests[row.test]})
+    shares = [distinct[start::jobs] for start in range(min(jobs, len(distinct)))]
+    # One copy at the start, so that an edit made during the run reaches neither the control run nor the others.
+    with copy_of(root) as source, ThreadPoolExecutor(jobs) as pool:
+        list(pool.map(lambda share: control_run(source, share), shares))
+        print(f"control run: {len(distinct)} tests pass with every guard on", flush=True)
+        outcomes = list(pool.map(lambda row: is_noticed(source, row, tests[row.test]), rows))
+    print(f"{sum(outcomes)} of {len(outcomes)} guards' tests fail without them")
+    return all(outcomes)
+
+
+def main(arguments=None, root=ROOT):
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("words", nargs="*", help="only the guards whose row holds all of these")
+    parser.add_argument("--jobs", type=int, default=2, help="how many to run at a time (default: 2)")
+    parser.add_argument("--check", action="store_true", help="run no test; compare the table with source and tests")
+    options = parser.parse_args(arguments)
+    if options.jobs < 1:
+        parser.error("--jobs must be at least 1")
+    rows = table(root)
+    tests = selected_tests(root, rows)
+    if found := list(problems(root, rows, tests)):
+        sys.exit("\n".join([*found, "Bring scripts/guard_table.py in line with the source and the tests."]))
+    if options.check:
+        print(f"{len(rows)} guards, each with a row and a test")
+        return
+    chosen = [row for row in rows if all(word in " ".join(row) for word in options.words)]
+    if not chosen:
+        sys.exit(f"no row holds all of: {' '.join(options.words)}")
+    if not run(root, chosen, tests, options.jobs):
+        sys.exit(1)
 
 
 if __name__ == "__main__":
-    chosen = [each for each in GUARDS if all(word in " ".join(each) for word in sys.argv[1:])]
-    with ThreadPoolExecutor(2) as pool:
-        outcomes = list(pool.map(fails_without, chosen))
-    print(f"{sum(outcomes)} of {len(outcomes)} guards' tests fail without them")
-    sys.exit(not all(outcomes))
+    main()

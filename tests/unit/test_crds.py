@@ -166,6 +166,11 @@ def test_resources_are_checked_in_the_version_that_loses_a_field_or_any_that_is_
     assert listed_in(version(spec=AB, served=False), version("v2", AB, storage=False, served=False)) == (True, [])
 
 
+def test_a_crd_that_serves_no_version_is_updated_if_it_drops_no_field():
+    scene = installed(version(spec=A, served=False), resource=s.custom(a="x"))
+    assert verdict(scene.enable(s.crd("Backup", version(spec=AB))), s.crd()) == "update"
+
+
 @pytest.mark.parametrize("crds", ["manage", "external"])
 @pytest.mark.parametrize(
     ("theirs", "resource", "expected"),

@@ -109,6 +109,20 @@ def test_a_pod_counts_once_it_has_ended(phase, expected):
     assert verdict(plan_of(started(pod, {"phase": phase}), pod), pod) == expected
 
 
+def test_a_hook_that_is_updated_in_place_is_done_only_once_it_needs_no_write():
+    account = hook(s.account(), "pre-upgrade", delete_policy="hook-failed")
+
+    def progress(scene):
+        return [state for key, state in plan_of(scene, account).inventory.hooks.items() if "ServiceAccount" in key]
+
+    scene = upgrading(account)
+    assert progress(scene) == ["started"]
+    step = step_for(plan_of(scene, account), account)
+    scene.entry(account, digest=step.entry.digest)
+    assert progress(scene) == ["done"]
+    assert verdict(plan_of(scene, account), account) is None
+
+
 def test_a_finished_hook_is_not_run_again_and_its_ttl_becomes_a_delete():
     job = hook(s.job(ttlSecondsAfterFinished=0), "pre-upgrade")
     assert "ttlSecondsAfterFinished" not in step_for(plan_of(upgrading(), job), job).body["spec"]

@@ -1,6 +1,7 @@
 """Change each decision in the planner, one at a time, and see whether its unit tests notice.
 
 A survivor fails the run, unless surviving_mutants.txt says why it is harmless.
+Arguments narrow the run to some modules or subpackages, such as `removal` or `delete`.
 mutmut passes over decorated classes and properties, where several guards live, so this swaps code in a fork.
 """
 
@@ -17,6 +18,7 @@ import pytest
 from _pytest.runner import runtestprotocol
 
 ROOT = Path(__file__).parent.parent
+PLANNER = ROOT / "addonctl" / "planner"
 SUBJECTS = (
     "removal cascade services dependencies ownership writes generated desired compare paths crds hooks health status"
 )
@@ -82,8 +84,16 @@ def places(node):
                 yield from places(child)
 
 
-def mutants(file):
-    module = importlib.import_module(f"addonctl.planner.{file.stem}")
+def modules(names):
+    """The dotted name and the file of each module that `names` selects, or of all."""
+    for file in sorted(PLANNER.rglob("[a-z]*.py")):
+        parts = file.relative_to(PLANNER).with_suffix("").parts
+        if not names or {*parts, ".".join(parts)} & set(names):
+            yield ".".join(parts), file
+
+
+def mutants(dotted, file):
+    module = importlib.import_module(f"addonctl.planner.{dotted}")
     for top in ast.parse(file.read_text()).body:
         owner, members = (getattr(module, top.name), top.body) if isinstance(top, ast.ClassDef) else (module, [top])
         for function in (each for each in members if isinstance(each, ast.FunctionDef)):
@@ -96,7 +106,7 @@ def mutants(file):
                     put(node)
                     before, after = (ast.unparse(getattr(each, "test", each)).strip()[:90] for each in (node, other))
                     code = next(each for each in compiled.co_consts if getattr(each, "co_name", "") == function.name)
-                    yield f"{file.stem}.{function.name}: {before} -> {after}", live, code
+                    yield f"{dotted}.{function.name}: {before} -> {after}", live, code
 
 
 class Runner:
@@ -105,7 +115,8 @@ class Runner:
 
     def killed(self, items, live=None, code=None):
         if (child := os.fork()) == 0:
-            signal.alarm(20)
+            # CPU time, so that on a busy machine a slow survivor is not taken for an endless loop.
+            signal.setitimer(signal.ITIMER_PROF, 30)
             if live:
                 live.__code__ = code
             # The tests that failed last are the likeliest to fail again.
@@ -125,8 +136,8 @@ class Runner:
         self.pipe = os.pipe()
         items = [item for item in session.items if not hasattr(item.function, "hypothesis")]
         assert not self.killed(items), "the tests fail as they are"
-        for file in sorted((ROOT / "addonctl" / "planner").glob("[a-z]*.py")):
-            for name, live, code in mutants(file) if not self.names or file.stem in self.names else ():
+        for dotted, file in modules(self.names):
+            for name, live, code in mutants(dotted, file):
                 self.total += 1
                 if not self.killed(items, live, code):
                     self.survivors.append(name)
@@ -134,11 +145,16 @@ class Runner:
 
 
 if __name__ == "__main__":
+    if unknown := [name for name in sys.argv[1:] if not any(modules([name]))]:
+        sys.exit(f"the planner has no module or subpackage named {', '.join(unknown)}")
     runner = Runner(sys.argv[1:])
     if pytest.main([*TESTS, "-q", "--tb=no", "--assert=plain", "--timeout=0", "-p", "no:cacheprovider"], [runner]):
         sys.exit("the tests could not be run")
     explained = (Path(__file__).parent / "surviving_mutants.txt").read_text().splitlines()
     unexplained = [each for each in runner.survivors if each not in explained]
     print("\n".join(f"{'UNEXPLAINED ' * (each in unexplained)}{each}" for each in runner.survivors))
+    for line in explained if not runner.names else ():
+        if line and not line.startswith("#") and line not in runner.survivors:
+            print(f"NO LONGER SURVIVES {line}")
     print(f"{runner.total} mutants, {len(runner.survivors)} survivors, {len(unexplained)} of them unexplained")
     sys.exit(bool(unexplained))

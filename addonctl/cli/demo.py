@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import textwrap
 from collections import Counter
 from contextlib import aclosing
 from pathlib import Path
@@ -29,6 +30,7 @@ _STEPS = (
     (False, "The toggle is false again"),
 )
 _LAST_WRITES_SECONDS = 0.1
+_WIDTH = 80
 _THINGS_TO_TRY = """
 # The sandbox and a controller run until Ctrl-C. Metrics: {url}/metrics
 # In another shell:
@@ -45,9 +47,9 @@ sleep 2 && kubectl -n velero get deployments,backups
 
 
 async def play(*, serve: bool) -> int:
-    console, registry = terminal.console(), Registry()
+    registry = Registry()
     programs = await tools.find((*tools.SERVERS, "helm"))
-    console.print(plain("Starting a real etcd, API server and controller manager. The node is simulated.", "dim"))
+    terminal.show(plain("Starting a real etcd, API server and controller manager. The node is simulated.", "dim"))
     async with (
         plane.running(programs) as sandbox,
         aclosing(Client(sandbox.access(plane.ADMIN))) as user,
@@ -55,13 +57,13 @@ async def play(*, serve: bool) -> int:
     ):
         cluster = Cluster(ClusterConnection(client, Installation(), client), RenderCache(programs), "demo", registry)
         theirs, audit = await _create(user, _documents("user.yaml")), AuditLog(sandbox.audit_log)
-        console.print("A user has installed the CRD backups.velero.io, and made Backup/velero/nightly.")
+        terminal.show("A user has installed the CRD backups.velero.io, and made Backup/velero/nightly.")
         for number, (toggle, title) in enumerate(_STEPS, 1):
-            console.print("", plain(f"{number}. {title}", "bold underline"), sep="\n")
+            terminal.show("", plain(f"{number}. {title}", "bold underline"))
             result = await cluster.reconcile(
                 documents.load(STORY / "addon.yaml"), {"velero": State.from_toggle(toggle)}, wait=True
             )
-            console.print(*(line for line in tables.lines(result, tables.View(fold=True)) if line), sep="\n")
+            terminal.show(*(line for line in tables.lines(result, tables.View(fold=True)) if line))
             await asyncio.sleep(_LAST_WRITES_SECONDS)
             writes = Counter(
                 f"{each.verb} {each.resource}/{each.name}"
@@ -69,17 +71,19 @@ async def play(*, serve: bool) -> int:
                 if each.user == plane.ADDONCTL and each.write
             )
             told = ", ".join(what + f" ({count}x)" * (count > 1) for what, count in writes.items()) or "no write"
-            console.print(plain("Audit log: ", "bold") + plain(f"{told}."), soft_wrap=False)
+            terminal.show(
+                *textwrap.wrap(plain("Audit log: ", "bold") + plain(f"{told}."), _WIDTH, break_on_hyphens=False)
+            )
             if not result.ok or [await user.get(Ref.of(each)) for each in theirs] != theirs:
                 raise AddonctlError("the demo went wrong: a step failed, or the user's objects changed.")
-            console.print(
+            terminal.show(
                 plain(
                     "The Backup lives: it, its CRD and its Namespace are exactly as the user left them.",
                     "green",
                 )
             )
-        console.print("", plain("Metrics", "bold underline"), sep="\n")
-        console.print(*(line for line in exposition(registry).decode().splitlines() if line[0] != "#"), sep="\n")
+        terminal.show("", plain("Metrics", "bold underline"))
+        terminal.show(*(line for line in exposition(registry).decode().splitlines() if line[0] != "#"))
         if serve:
             await _serve(sandbox, user)
     return 0

@@ -7,8 +7,6 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from rich.table import Table
-
 from addonctl.cli import tables, terminal
 from addonctl.cli.results import Exit, exit_code
 from addonctl.cli.settings import Settings
@@ -44,19 +42,12 @@ def _show(
     if output == "json":
         print(json.dumps(own.to_dict() | {"clusters": [each.to_dict() for each in clusters]}, indent=2))
         return
-    console = terminal.console(stderr=stderr)
-    view = replace(view, fold=console.is_terminal)
+    view = replace(view, fold=terminal.is_terminal(stderr=stderr))
     sections = [("This cluster", "", own)] * bool(own.addons)
-    for title, idle, result in [
-        *sections,
-        *((f"{each.name} (Fleet {each.fleet})", each.idle, each.result) for each in clusters),
-    ]:
-        console.print(plain(title, "bold underline"))
-        console.print(
-            *([plain(f"It is {idle}, so it gets no pass.")] if idle else tables.lines(result, view)),
-            "",
-            sep="\n",
-        )
+    sections += [(f"{each.name} (Fleet {each.fleet})", each.idle, each.result) for each in clusters]
+    for title, idle, result in sections:
+        body = [f"It is {idle}, so it gets no pass."] if idle else tables.lines(result, view)
+        terminal.show(plain(title, "bold underline"), *body, "", stderr=stderr)
     outcomes = Counter(
         each.idle
         or {Exit.FAILED: "failed", Exit.BLOCKED: "blocked", Exit.CHANGES: "with changes"}.get(
@@ -65,7 +56,7 @@ def _show(
         for each in clusters
     )
     counts = ", ".join(f"{count} {word}" for word, count in outcomes.items())
-    console.print(plain(f"{len(clusters)} clusters{': ' * bool(clusters)}{counts}.", "bold"))
+    terminal.show(plain(f"{len(clusters)} clusters{': ' * bool(clusters)}{counts}.", "bold"), stderr=stderr)
 
 
 async def plan(
@@ -125,29 +116,21 @@ async def status(settings: Settings, name: str, only: Sequence[str]) -> Exit:
     everyone = {ref.name: ReportStatus.of(live) for ref, live in sorted(found.items())}
     reports = {cluster: report for cluster, report in everyone.items() if name in report.fleets}
     columns = [each["name"] for each in dig(fleet, "spec", "addons") or () if not only or each["name"] in only]
-    entries = {
-        cluster: {each.name: each for each in report.addons if each.name in columns}
+    phases = {
+        cluster: {each.name: each.phase for each in report.addons if each.name in columns}
         for cluster, report in reports.items()
     }
     if settings.output == "json":
         clusters = [{"name": cluster} | report.as_obj() for cluster, report in reports.items()]
         print(json.dumps({"fleet": {"name": name} | fleet.get("status", {}), "clusters": clusters}, indent=2))
     else:
-        table, console = Table("CLUSTER", "PHASE", *columns, box=None, pad_edge=False), terminal.console()
-        for cluster_name, report in reports.items():
-            phases = [
-                report.phase,
-                *(entries[cluster_name][each].phase if each in entries[cluster_name] else "-" for each in columns),
-            ]
-            table.add_row(plain(cluster_name), *(plain(phase, tables.PHASES.get(phase, "red")) for phase in phases))
-        if not console.is_terminal:
-            console.width = 10_000
-        console.print(table, soft_wrap=False)
-        console.print(
-            *(plain(f"{each}: {report.message}") for each, report in reports.items() if report.message),
-            sep="\n",
-        )
+        rows = [
+            [cluster, report.phase, *(phases[cluster].get(each, "-") for each in columns)]
+            for cluster, report in reports.items()
+        ]
+        terminal.show(*tables.phase_table(["CLUSTER", "PHASE", *columns], rows))
+        terminal.show(*(plain(f"{each}: {report.message}") for each, report in reports.items() if report.message))
         summary = f"{name} is {dig(fleet, 'status', 'phase') or 'not seen by a controller yet'}"
-        console.print(plain(": ".join(filter(None, [summary, dig(fleet, "status", "message")])), "bold"))
-    phases = [each.phase for found_there in entries.values() for each in found_there.values()]
-    return Exit.FAILED if Phase.FAILED in phases else Exit.BLOCKED if Phase.BLOCKED in phases else Exit.DONE
+        terminal.show(plain(": ".join(filter(None, [summary, dig(fleet, "status", "message")])), "bold"))
+    found_phases = {phase for each in phases.values() for phase in each.values()}
+    return Exit.FAILED if Phase.FAILED in found_phases else Exit.BLOCKED if Phase.BLOCKED in found_phases else Exit.DONE

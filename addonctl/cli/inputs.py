@@ -1,5 +1,6 @@
 """What the -f, --state and --regenerate options say."""
 
+import os
 import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -28,7 +29,11 @@ def addons(paths: Sequence[Path] | None) -> list[Addon]:
 
 
 def _from_stdin() -> list[Addon | Fleet]:
-    if found := documents.parse(sys.stdin.buffer.read(limits.FILE_BYTES + 1), "stdin", Path()):
+    data = bytearray()
+    # In pieces, since Python acts on Ctrl-C only between them.
+    while len(data) <= limits.FILE_BYTES and (piece := os.read(sys.stdin.fileno(), limits.MIB)):
+        data += piece
+    if found := documents.parse(bytes(data), "stdin", Path()):
         return found
     raise InvalidInput("stdin holds no Addon document.")
 

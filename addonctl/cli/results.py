@@ -1,9 +1,9 @@
 """Printing a result, and the exit code that it gives."""
 
 import json
-import sys
 from enum import IntEnum
 
+from addonctl.cli import tables, terminal
 from addonctl.model.results import Phase, Result
 
 
@@ -37,13 +37,9 @@ def show(
         for addon in (addon for addon in result if addon.timed_out or addon.phase in (Phase.FAILED, Phase.BLOCKED)):
             complain(f"{addon.name} is {addon.phase}: {addon.message}")
         return
-    from addonctl.cli import tables, terminal
-
-    console = terminal.console(stderr=stderr)
-    console.print(*tables.lines(result, tables.View(preview, console.is_terminal, everything, full_diff)), sep="\n")
+    view = tables.View(preview, terminal.is_terminal(stderr=stderr), everything, full_diff)
+    terminal.show(*tables.lines(result, view), stderr=stderr)
 
 
 def complain(*lines: str) -> None:
-    from addonctl.cli.terminal import plain
-
-    print(*(plain(line).plain for line in lines), sep="\n", file=sys.stderr)
+    terminal.show(*map(terminal.plain, lines), stderr=True)

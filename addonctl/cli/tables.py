@@ -8,8 +8,6 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
 
-from rich.text import Text
-
 from addonctl.cli.terminal import plain
 from addonctl.model.objects import CRD
 from addonctl.model.results import (
@@ -53,7 +51,7 @@ class View:
     full_diff: bool = False
 
 
-def lines(result: Result, view: View) -> Iterator[Text]:
+def lines(result: Result, view: View) -> Iterator[str]:
     for addon in result:
         yield from _addon(addon, view)
     totals = Counter(each.action for addon in result for each in addon.resources)
@@ -66,7 +64,7 @@ def lines(result: Result, view: View) -> Iterator[Text]:
     yield plain(". ".join(filter(None, ["" if result.changed else nothing, ", ".join(words)])) + ".", "bold")
 
 
-def _addon(addon: AddonResult, view: View) -> Iterator[Text]:
+def _addon(addon: AddonResult, view: View) -> Iterator[str]:
     state = "" if addon.phase is Phase.UNMANAGED else f" ({addon.state})"
     phase = (
         "has changes" if view.preview and addon.changed and addon.phase is Phase.PROGRESSING else f"is {addon.phase}"
@@ -96,7 +94,7 @@ def _addon(addon: AddonResult, view: View) -> Iterator[Text]:
             yield plain(f"{_INDENT}{'Each' if len(rows) > 1 else 'It'} {note.rstrip('.')}.", "dim")
     for warning in addon.warnings:
         yield plain("  warning    ", "yellow") + plain(warning)
-    yield Text()
+    yield ""
 
 
 def _notable(resource: ResourceResult) -> bool:
@@ -112,7 +110,7 @@ def _note(resource: ResourceResult, addon: AddonResult) -> str:
     )
 
 
-def _rows(rows: Sequence[ResourceResult], view: View) -> Iterator[Text]:
+def _rows(rows: Sequence[ResourceResult], view: View) -> Iterator[str]:
     first = rows[0]
     word, style = ("blocks", "bold red") if first.blocking else (first.action.value, _ACTIONS[first.action])
     action, reason = (
@@ -136,7 +134,7 @@ def _rows(rows: Sequence[ResourceResult], view: View) -> Iterator[Text]:
             yield plain(f"{_INDENT}= generated, and left as it is: {', '.join(each.frozen)}", "dim")
 
 
-def _change(change: FieldChange, view: View) -> Iterator[Text]:
+def _change(change: FieldChange, view: View) -> Iterator[str]:
     sides: list[Any] = [json.loads(side) if side and side[0] == '"' else None for side in (change.before, change.after)]
     if all(isinstance(side, str) for side in sides) and any("\n" in side for side in sides):
         yield plain(f"{_INDENT}~ {change.path}:", "yellow")
@@ -153,3 +151,12 @@ def _change(change: FieldChange, view: View) -> Iterator[Text]:
 def _cut(text: str | None, view: View) -> str:
     text = text or ""
     return text if view.full_diff or len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}..."
+
+
+def phase_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> Iterator[str]:
+    """Each row is a name and phases."""
+    widths = [max(len(plain(cell)) for cell in column) for column in zip(header, *rows, strict=True)]
+    for row in (header, *rows):
+        styles = ["bold"] * len(row) if row is header else ["", *(PHASES.get(phase, "red") for phase in row[1:])]
+        cells = zip(row, styles, widths, strict=True)
+        yield "  ".join(plain(cell, style) + " " * (width - len(plain(cell))) for cell, style, width in cells).rstrip()

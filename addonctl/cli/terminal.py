@@ -1,27 +1,41 @@
 """Printing. Whatever comes from a user or a cluster is text: never markup, a control sequence or a new line."""
 
 import asyncio
+import os
 import re
 import select
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
-from rich.console import Console
-from rich.text import Text
+import typer
 
 from addonctl.engine.events import Event, Polling, describe
 from addonctl.model.errors import InvalidInput
 
-_CONTROL = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_CONTROL = "[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
+_EFFECTS = ("bold", "dim", "underline")
 
 
-def plain(text: object, style: str = "") -> Text:
-    return Text(_CONTROL.sub(lambda match: ascii(match[0])[1:-1], str(text)), style)
+def plain(text: object, style: str = "") -> str:
+    """`style` is any of bold, dim and underline, and a colour."""
+    safe = str(text)
+    if not safe.isprintable():
+        safe = re.sub(_CONTROL, lambda match: ascii(match[0])[1:-1], safe)
+    options: dict[str, Any] = dict((word, True) if word in _EFFECTS else ("fg", word) for word in style.split())
+    return typer.style(safe, **options) if options and safe else safe
 
 
-def console(*, stderr: bool = False) -> Console:
-    return Console(stderr=stderr, highlight=False, markup=False, emoji=False, soft_wrap=True)
+def is_terminal(*, stderr: bool = False) -> bool:
+    return bool(os.environ.get("FORCE_COLOR")) or (sys.stderr if stderr else sys.stdout).isatty()
+
+
+def show(*lines: str, stderr: bool = False) -> None:
+    """The lines are made of `plain` parts, so every control sequence in them is a style."""
+    styled = is_terminal(stderr=stderr) and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    if lines:
+        typer.echo("\n".join(lines), err=stderr, color=styled)
 
 
 async def agreed(question: str) -> bool:
@@ -39,29 +53,30 @@ async def agreed(question: str) -> bool:
 @contextmanager
 def progress() -> Iterator[Callable[[str, Event], None]]:
     """A live line for each addon on a terminal. Elsewhere, a line each time that one starts to wait."""
-    errors, latest = console(stderr=True), dict[str, str]()
-    if not errors.is_terminal:
+    latest = dict[str, str]()
+    if not is_terminal(stderr=True):
 
         def log(name: str, event: Event) -> None:
             if isinstance(event, Polling) and latest.get(name) != event.message:
-                errors.print(plain(f"{name}: {event.message}"))
+                show(plain(f"{name}: {event.message}"), stderr=True)
                 latest[name] = event.message
 
         yield log
         return
 
-    from rich.console import Group
+    from rich.console import Console, Group
     from rich.live import Live
     from rich.spinner import Spinner
+    from rich.text import Text
 
-    spinners = dict[str, Spinner]()
+    errors, spinners = Console(stderr=True), dict[str, Spinner]()
 
-    def show(name: str, event: Event) -> None:
+    def update(name: str, event: Event) -> None:
         if not (text := describe(event)):
             return
-        line = plain(f"{name}: {text}")
+        line = Text(plain(f"{name}: {text}"))
         line.truncate(errors.width - 3, overflow="ellipsis")
         spinners.setdefault(name, Spinner("dots")).update(text=line)
 
     with Live(console=errors, transient=True, get_renderable=lambda: Group(*list(spinners.values()))):
-        yield show
+        yield update

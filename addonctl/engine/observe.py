@@ -37,7 +37,8 @@ class Observer:
             groups = defaultdict[object, list[Question]](list)
             for each in observed.unanswered:
                 groups[_likeness(each)].append(each)
-            await together(self._answer_all(observed, group) for group in groups.values())
+            # The largest first, since the server takes longest over those.
+            await together(self._answer_all(observed, each) for each in sorted(groups.values(), key=len, reverse=True))
 
     async def _answer_all(self, observed: Observed, questions: list[Question]) -> None:
         reads = [each for each in questions if isinstance(each, Read)]

@@ -1,10 +1,12 @@
 """From a request to a plan for one addon: render, observe, plan. A new operation is a branch of `Planning.plan`."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import TypeVar
+from typing import Any, TypeVar
 
+from addonctl.concurrency import together
 from addonctl.engine.connection import ClusterConnection
 from addonctl.engine.events import Emit, Rendering
 from addonctl.engine.observe import Observer
@@ -13,7 +15,7 @@ from addonctl.engine.rendering import RenderedAddon, Renders
 from addonctl.engine.request import Adopt, Apply, Release, Request, Status
 from addonctl.engine.store import Stored
 from addonctl.model.checkpoint import Checkpoint
-from addonctl.model.errors import AddonctlError
+from addonctl.model.errors import AddonctlError, SourceError
 from addonctl.model.guard import guard
 from addonctl.model.inventory import COMMAND_DRIVER
 from addonctl.model.results import Action
@@ -60,12 +62,25 @@ class Planning:
     async def decide(self, max_age: float) -> Decision:
         """A discovery from before this call is good enough only for a plan in which nothing hangs on it."""
         began = time.monotonic()
-        await self.connection.discovery(max_age)
+        work: list[Coroutine[Any, Any, object]] = [self.connection.discovery(max_age), self._fetch()]
+        await together(work)
         decision = await self.plan()
         if not (isinstance(self.request.operation, Apply) and _hangs_on_discovery(decision)):
             return decision
         apis = await self.connection.discovery(time.monotonic() - began)
         return decision if apis is decision.inputs.observed.apis else await self.plan()
+
+    async def _fetch(self) -> None:
+        """The source is fetched while the cluster is discovered, unless a dependency may have to bring it first."""
+        assignment = self.request.assignments[self.name]
+        if (
+            isinstance(self.request.operation, Apply)
+            and assignment.state is State.ENABLED
+            and not assignment.depends_on
+        ):
+            # Planning asks again, and reports what is wrong.
+            with suppress(SourceError):
+                await self.renders.input(self.name)
 
     async def plan(self) -> Decision:
         stored, operation = await self.connection.store.load(self.name), self.request.operation

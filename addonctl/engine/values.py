@@ -44,6 +44,8 @@ async def resolve(addon: Addon, client: Client | None, overrides: Mapping[str, A
     """`overrides` are by dotted path, and win over everything."""
     if reads(addon) and client is None:
         raise SourceError("valuesFrom and secretRef need a cluster to read from. Give the controller a kubeconfig.")
+    if reads(addon) and client and not client.apis.resources:
+        await client.discovery()
     values, targeted = Values(), list[tuple[str, Any]]()
     for entry in addon.spec.values_from:
         assert client

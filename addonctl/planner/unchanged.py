@@ -17,7 +17,7 @@ from addonctl.model.results import Action, Reason
 from addonctl.planner import health
 from addonctl.planner.apply import hooks, needs
 from addonctl.planner.delete import removal
-from addonctl.planner.diff import fields, others
+from addonctl.planner.diff import fields, others, paths
 from addonctl.planner.objects.desired import Desired, Wanted
 from addonctl.planner.observed import Read, Supply
 from addonctl.planner.owners import handover
@@ -32,9 +32,8 @@ _SKIPS = (Reason.FOREIGN, Reason.OUTDATED, Reason.EXTERNAL)
 
 def input_key(inputs: PlanInput, render_digest: str) -> str:
     """`render_digest` stands for the source and the values."""
-    spec = inputs.addon.spec.model_dump(
-        mode="json", by_alias=True, exclude_defaults=True, exclude={"state", "source", "values", "values_from"}
-    )
+    elsewhere: Obj = {"metadata": True, "spec": {"state", "source", "values", "values_from"}}
+    spec = inputs.addon.model_dump(mode="json", by_alias=True, exclude_defaults=True, exclude=elsewhere).get("spec", {})
     return digest([_RULES, render_digest, spec, inputs.owner_labels.labels])
 
 
@@ -86,11 +85,13 @@ def _owned(inputs: PlanInput, wanted: Wanted, step: Step) -> OwnedObject | None:
     if replicas is not None and type(replicas) is not int:
         return None
     compared = step.live if step.live and not step.writes and _may_be_edited(inputs, step.entry, step.live) else None
+    # A generated value that this step writes is kept from then on.
+    frozen = tuple(dict.fromkeys((*map(paths.show, wanted.generated if step.writes else ()), *step.frozen)))
     return OwnedObject(
         step.ref,
         version_of(wanted.body),
         replicas,
-        step.frozen,
+        frozen,
         expires=step.ref.group_kind == JOB and dig(wanted.body, "spec", "ttlSecondsAfterFinished") is not None,
         compared_at=compared["metadata"]["resourceVersion"] if compared else "",
     )

@@ -105,7 +105,7 @@ def test_a_cache_that_cannot_be_made_is_done_without_or_named(w, published, cach
 
 def test_the_cache_stays_within_its_limit(w, published, cache, monkeypatch):
     most = ARCHIVE_BYTES * 5 // 2
-    monkeypatch.setattr(limits, "CACHE_BYTES", most, raising=False)
+    monkeypatch.setattr(limits, "CACHE_BYTES", most)
     addons = [published(f"1.0.{number}") for number in range(3)]
     for addon in (*addons, addons[0]):
         w.enable(addon)

@@ -77,7 +77,7 @@ def test_the_controller_names_a_path_in_nobodys_home(home):
         repairs(w, w.account())
 
 
-@pytest.mark.parametrize("status", [403, *long(401, 500)])
+@pytest.mark.parametrize("status", [403, *long(401)])
 def test_values_that_a_sibling_cannot_read_do_not_hold_up_a_removal(w, proxy, status):
     w.api.create(w.namespace(), w.secret("given", **{"values.yaml": "a: 1"}))
     sibling = w.chart(w.account(), name="sibling", valuesFrom=[{"secret": {"namespace": w.name, "name": "given"}}])
@@ -92,6 +92,22 @@ def test_values_that_a_sibling_cannot_read_do_not_hold_up_a_removal(w, proxy, st
     assert phases(result) == {"sibling": "failed", "app": "removed"}
     assert str(status) in result["sibling"].message
     assert w.api.get(w.config_map()) is None and w.api.alive(w.account())
+
+
+def test_a_passing_outage_of_a_siblings_values_deletes_nothing_that_it_would_take(w, proxy):
+    w.api.create(w.namespace(), w.secret("given", **{"values.yaml": "a: 1"}))
+    given = [{"secret": {"namespace": w.name, "name": "given"}}]
+    addons = [w.chart(w.config_map(), name="sibling", valuesFrom=given), w.addon(w.config_map())]
+    w.enable(addons[1])
+    moving = w.api.get(w.config_map())
+
+    async def refuse(call):
+        return call.refuse(503) if call.path.endswith("/secrets/given") else None
+
+    proxy.rule = refuse
+    assert not w.reconcile(*addons, states={"sibling": True, "app": False}, via=proxy.kubeconfig).ok
+    assert w.reconcile(*addons, states={"sibling": True, "app": False}).ok
+    assert w.api.alive(moving)
 
 
 @pytest.mark.parametrize("oddity", ODDITIES)

@@ -12,6 +12,28 @@ GUARDS = [
     # model
     ("model.redaction.Redactor._without_escaped_secrets", "text", "quotes_with_escapes"),
     ("model.state._state_without_toggle", "State.DISABLED", "toggle_of_none"),
+    # controller, fleet
+    ("controller.runtime.leader.writing_time", "lease_duration * 100", "cut_off_from_its_lease"),
+    ("fleet.assign.blocked_by_rivals", "None", "two_claims"),
+    ("fleet.rollout.with_verdicts", "record", "halt_outlasts and paused"),
+    # engine
+    ("engine.execute.stops_the_plan", "False", "rejected_update_keeps"),
+    ("engine.execute.with_intents", "inventory", "after_its_sender_gave_up"),
+    ("engine.refusals.could_be_created", "True", "invalid_anyway"),
+    ("engine.render_cache.is_shareable", "True", "stays_on_its_cluster"),
+    # sources
+    ("sources.errors.without_secrets", "text", "no_error_of_the_cli"),
+    ("sources.fetch.local.leads_outside", "False", "bad_addons_show"),
+    ("sources.render.renderer.refuse_empty", "None", "failed_or_empty_render"),
+    # kube
+    ("kube.answers.check_size", "None", "answer_past_the_limit"),
+    ("kube.client.create_precondition", "{}", "outsider_takes and install"),
+    ("kube.client.delete_precondition", "{}", "outsider_takes and removal"),
+    ("kube.client.patch_precondition", "{}", "adopt_and_release_do_not"),
+    ("kube.client.proves_absence", "True", "read_that_fails"),
+    ("kube.client.update_precondition", "{}", "outsider_takes and upgrade"),
+    ("kube.kubeconfig.harmful_keys", "set()", "bad_cluster_is_reported"),
+    ("kube.oidc.issuer_trust", "ssl._create_unverified_context()", "verified_issuer and unknown"),
     # planner
     ("planner.enable._must_not_be_recreated", "False", "recreate_never_takes"),
     ("planner.enable._would_half_install", "False", "foreign_object_blocks"),
@@ -55,6 +77,7 @@ GUARDS = [
     ("planner.objects.desired._is_unlisted_hook", "False", "hooks_are_skipped"),
     ("planner.objects.frozen._values_in_use", "{}", "generated_key_never_changes"),
     # planner.owners
+    ("planner.owners.drivers.yields_to_controller", "''", "cli_yields"),
     ("planner.owners.ownership._belongs_to_another_installation", "False", "two_installations"),
     ("planner.owners.ownership._has_recorded_uid", "True", "another_uid"),
     ("planner.owners.ownership._is_copy", "False", "uid_was_never_stored"),

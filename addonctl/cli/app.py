@@ -239,6 +239,9 @@ def run(
     ] = None,
     workers: Annotated[int | None, Option(metavar="N", help="Passes at a time. Default: 8.")] = None,
     resync: Annotated[str | None, Option(metavar="DURATION", help="Between passes at rest. Default: 10m.")] = None,
+    removal_delay: Annotated[
+        str | None, Option(metavar="DURATION", help="A delete waits until it has been due this long. Default: 5s.")
+    ] = None,
     watch_timeout: Annotated[
         str | None, Option(metavar="DURATION", help="A silent watch is noticed after this. Default: 60s.")
     ] = None,
@@ -270,6 +273,7 @@ def run(
             shard=shard,
             workers=workers,
             resync=resync,
+            removal_delay=removal_delay,
             watch_timeout=watch_timeout,
         )
         running.run(settings, serve.run(settings), server=True)

@@ -26,6 +26,7 @@ async def run(settings: Settings) -> NoReturn:
         settings.resync,
         settings.request_timeout,
         settings.watch_timeout,
+        removal_delay=settings.removal_delay,
     )
     registry = process_registry()
     setup = Setup(options, Shard.parse(settings.shard), root, ControllerMetrics.of(registry))

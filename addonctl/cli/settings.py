@@ -44,6 +44,7 @@ class Settings(BaseSettings):
     workers: int = Field(default=8, ge=1, le=256)
     watch_timeout: Duration = Field(default=60.0, ge=1)
     resync: Duration = Field(default=600.0, gt=0)
+    removal_delay: Duration = 5.0
 
     @property
     def connection(self) -> dict[str, Any]:

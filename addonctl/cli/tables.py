@@ -75,6 +75,8 @@ def _addon(addon: AddonResult, view: View) -> Iterator[str]:
         + plain(phase, PHASES.get(addon.phase, "bold red"))
         + plain(f": {addon.message}" if addon.message else "")
     )
+    if addon.driver:
+        yield plain("  driver     ", "dim") + plain(addon.driver)
     shown = [each for each in addon.resources if view.everything or _notable(each)]
     order = list(_ACTIONS)
     shown.sort(

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from typing import Any, NoReturn, Protocol
 
 from addonctl import crashes
-from addonctl.controller.reconciler.addon import AddonReconciler, Options, PassResult
+from addonctl.controller.reconciler.addon import REMOVAL_DELAY, AddonReconciler, Options, PassResult
 from addonctl.controller.reconciler.cluster import ClusterReconciler, ClusterSpec
 from addonctl.controller.runtime.queue import backoff
 from addonctl.controller.runtime.tasks import Tasks
@@ -64,6 +64,8 @@ class Controller:
 
     `on_result(cluster, result)` is called when an addon's result changes, and again later if it raises.
     `kubeconfig` names the cluster that `valuesFrom` and `secretRef` read, if any addon has those.
+    `identity` tells this host from others that reach the same clusters, and must stay the same.
+    A delete is sent only once it has been due for `removal_delay` seconds.
     """
 
     def __init__(
@@ -78,10 +80,13 @@ class Controller:
         inventory_namespace: str = DEFAULT_INVENTORY_NAMESPACE,
         workers: int = 8,
         resync: float = 600,
+        identity: str = "",
+        removal_delay: float = REMOVAL_DELAY,
     ) -> None:
         self._addons = {addon.name: addon for addon in documents.coerce(addons)}
         self._provider, self._registry, self._on_result = clusters, registry, on_result
-        self._management, self._options = kubeconfig, Options(Installation(owner, inventory_namespace), workers, resync)
+        self._management, self._identity = kubeconfig, f"{EMBEDDED_DRIVER}/{identity}".rstrip("/")
+        self._options = Options(Installation(owner, inventory_namespace), workers, resync, removal_delay=removal_delay)
 
     async def run(self) -> NoReturn:
         """If the provider's watch ends, its last snapshot stays in force. If it raises, so does this."""
@@ -92,7 +97,8 @@ class Controller:
                 management = await stack.enter_async_context(aclosing(Client(access)))
                 await management.discovery()
             runtime = Runtime(Tasks(), ControllerMetrics.of(self._registry))
-            await _Run(self._addons, self._options, runtime, management, self._on_result).follow(self._provider)
+            run = _Run(self._addons, self._identity, self._options, runtime, management, self._on_result)
+            await run.follow(self._provider)
 
 
 class _Run:
@@ -101,6 +107,7 @@ class _Run:
     def __init__(
         self,
         addons: Mapping[str, Addon],
+        identity: str,
         options: Options,
         runtime: Runtime,
         management: Client | None,
@@ -114,7 +121,7 @@ class _Run:
         self._taken: dict[str, dict[str, tuple[Assignment, int]]] = {}
         self._queue = Worker[str]("clusters", runtime)
         self._passes = AddonReconciler(options, runtime, RenderCache(), management, self._publish, self._queue.add)
-        known = Documents({name: AddonDocument(addon) for name, addon in addons.items()})
+        known = Documents({name: AddonDocument(addon) for name, addon in addons.items()}, identity)
         self._clusters = ClusterReconciler(
             lambda name: self._specs.get(name, ClusterSpec()), known, self._passes, self._queue.add
         )
@@ -170,7 +177,7 @@ class _Run:
                 raise InvalidInput("its values for this cluster are not a mapping.")
             if nesting.too_deep(values):
                 raise InvalidInput(f"a value for this cluster {nesting.TOO_DEEP}.")
-            return Toggle(state, dict(_leaves(values)))
+            return Toggle(state, dict(_leaves(values)), supplied={"the provider": bool(values)})
         except Exception as error:
             return Toggle(state, problem=crashes.explain(error, cluster=cluster.name, addon=name))
 

@@ -19,7 +19,6 @@ from addonctl.controller.reconciler.fleet import FleetReconciler
 from addonctl.controller.reconciler.kubeconfig import KubeconfigReconciler
 from addonctl.controller.reconciler.members import MembersReconciler
 from addonctl.controller.reconciler.specs import ClusterSpecs
-from addonctl.controller.reconciler.state import read_uid
 from addonctl.controller.runtime.tasks import Tasks
 from addonctl.controller.runtime.worker import Runtime, Worker
 from addonctl.controller.status.addon import AddonStatusReconciler
@@ -33,6 +32,7 @@ from addonctl.fleet.records import StoredRollout
 from addonctl.fleet.shards import Shard
 from addonctl.fleet.toggles import MANAGEMENT
 from addonctl.kube.client import Client
+from addonctl.kube.identity import read_uid
 from addonctl.metrics.controller import ControllerMetrics
 from addonctl.model import wellknown
 from addonctl.model.errors import ClusterError
@@ -171,7 +171,7 @@ class Manager:
         client, caches, queues, setup = self._client, self._caches, self._queues, self._setup
         references = partial(References, client, self._runtime.tasks, setup.options.watch_window)
         specs = ClusterSpecs(caches, setup.shard, client.access, uid)
-        documents = Documents(caches.addons.cache, caches.rollouts.cache)
+        documents = Documents(caches.addons.cache, uid, caches.rollouts.cache)
         clusters = ClusterReconciler(specs.of, documents, self._addons, queues.cluster, self._enqueue_report)
         clusters.index([MANAGEMENT, *(name for each in caches.members.values() for name in each.clusters)])
         secrets = references(queues.kubeconfigs.add, by_namespace=False)

@@ -61,6 +61,8 @@ class Planned:
     state: State
     # Given for a plan that is shown and not carried out.
     diffs: Mapping[Ref, tuple[FieldChange, ...]] | None = None
+    # Given for a status: who applied the addon last.
+    driver: str = ""
 
 
 @dataclass(frozen=True, slots=True)

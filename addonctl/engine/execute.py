@@ -20,8 +20,9 @@ from addonctl.model.apis import Resource
 from addonctl.model.checkpoint import Checkpoint
 from addonctl.model.errors import ClusterError
 from addonctl.model.guard import guard
-from addonctl.model.inventory import Entry, Inventory
+from addonctl.model.inventory import ControllerId, Entry, InputDigests, Inventory
 from addonctl.model.objects import CRD, uid
+from addonctl.model.results import Reason
 from addonctl.model.state import State
 from addonctl.model.wellknown import OwnerLabels
 from addonctl.planner import health, record, unchanged
@@ -42,10 +43,12 @@ class ExecutionInput:
     stored: Stored
     owner_labels: OwnerLabels
     driver: str
+    controller: ControllerId | None
     health_checks: Sequence[HealthCheck]
     feedback: ApplyFeedback
     # Given for a plan that applies bodies.
     rendered: RenderedAddon | None
+    input: InputDigests | None
     # Not sealed yet. It is stored with the inventory if the whole plan is carried out.
     checkpoint: Checkpoint | None
 
@@ -67,7 +70,7 @@ class Execution:
         self._client, self._store, self._given, self._emit = connection.client, connection.store, given, emit
         self._plan, self._stored, self._feedback = given.plan, given.stored, given.feedback
         inventory = given.plan.inventory or Inventory(given.owner_labels.addon)
-        self._inventory = replace(inventory, driver=given.driver, checkpoint=None)
+        self._inventory = replace(inventory, driver=given.driver, controller=given.controller, checkpoint=None)
         self._intents: list[Entry] = []
         self._written: list[Step] = []
         self._rejections = 0
@@ -110,9 +113,13 @@ class Execution:
             self._stored = await self._store.save(self._inventory, self._stored)
         stopped_at = await self._stages(due)
         if self._plan.revision is not None and (stopped_at is None or stopped_at > Stage.POST_HOOKS):
-            self._inventory = replace(self._inventory, installed=True, revision=self._plan.revision, hooks={})
+            revision, digests = self._plan.revision, self._given.input
+            self._inventory = replace(self._inventory, installed=True, revision=revision, input=digests, hooks={})
         if recording and not self._unreachable:
             await self._record()
+            # The inventory's own write is all that a change of driver takes.
+            for step in (step for step in self._plan.steps if step.reason is Reason.DRIVER):
+                self._emit(Written(step))
 
     async def _stages(self, due: Sequence[Step]) -> Stage | None:
         """The stage at which it had to stop, if any."""

@@ -13,7 +13,7 @@ from addonctl.kube.errors import AnswerTooDeep, AnswerTooLarge, ApiError
 from addonctl.model.apis import Resource
 from addonctl.model.objects import Obj, Ref
 from addonctl.model.wellknown import ADDON_LABEL
-from addonctl.planner.observed import Listing, Observed, Question, Read, Records, Renders, RendersOffline, Supply
+from addonctl.planner.observed import Listing, Observed, Question, Read, Records, Renders, RendersOffline, Supply, Wants
 
 T = TypeVar("T")
 # From this many reads of one kind in one namespace, a list is tried first.
@@ -27,6 +27,7 @@ class Observer:
     # What an addon renders, and which objects it renders when `lookup` finds nothing.
     supply: Callable[[str], Awaitable[Supply | None]]
     offline: Callable[[str], Awaitable[frozenset[Ref]]]
+    wanted_by: Callable[[str], Awaitable[frozenset[Ref] | None]]
 
     async def settle(self, observed: Observed, planner: Callable[[], T]) -> T:
         while True:
@@ -61,6 +62,8 @@ class Observer:
                 return (await self.connection.store.load(addon)).inventory
             case Renders(addon):
                 return await self.supply(addon)
+            case Wants(addon):
+                return await self.wanted_by(addon)
             case RendersOffline(addon):
                 return await self.offline(addon)
 

@@ -1,29 +1,28 @@
 """From a request to a plan for one addon: render, observe, plan. A new operation is a branch of `Planning.plan`."""
 
 import time
-from collections.abc import Callable, Coroutine
-from contextlib import suppress
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import TypeVar
 
-from addonctl.concurrency import together
 from addonctl.engine.connection import ClusterConnection
 from addonctl.engine.events import Emit, Rendering
 from addonctl.engine.observe import Observer
 from addonctl.engine.render_cache import RenderCache
 from addonctl.engine.rendering import RenderedAddon, Renders
 from addonctl.engine.request import Adopt, Apply, Release, Request, Status
+from addonctl.engine.siblings import Siblings
 from addonctl.engine.store import Stored
 from addonctl.model.checkpoint import Checkpoint
-from addonctl.model.errors import AddonctlError, SourceError
-from addonctl.model.guard import guard
-from addonctl.model.inventory import COMMAND_DRIVER
-from addonctl.model.results import Action
+from addonctl.model.errors import AddonctlError
+from addonctl.model.results import Action, Reason
 from addonctl.model.state import State
 from addonctl.model.wellknown import OwnerLabels
 from addonctl.planner import dependencies, disable, enable, health, status, takeover, unchanged
+from addonctl.planner.delete import holds
 from addonctl.planner.observed import ApplyFeedback, Observed, Read, Supply
-from addonctl.planner.plan import Plan, PlanInput, listed
+from addonctl.planner.owners import drivers
+from addonctl.planner.plan import Circumstances, Plan, PlanInput, Step, blocker, listed
 
 T = TypeVar("T")
 
@@ -40,20 +39,12 @@ class Decision:
     confirmed: bool = False
 
 
-@guard
-def yields_to_controller(request: Request, name: str, stored: Stored) -> str:
-    """Promise 5: why a command may not act, if a controller drove the addon last."""
-    driver = stored.inventory.driver if stored.inventory else COMMAND_DRIVER
-    if request.assignments[name].driver == COMMAND_DRIVER != driver and not request.force:
-        return f"a controller ({driver}) drove it last, and would undo this. Change it there, or give --force."
-    return ""
-
-
 @dataclass(frozen=True, slots=True)
 class Planning:
     connection: ClusterConnection
     cache: RenderCache
     renders: Renders
+    siblings: Siblings
     request: Request
     name: str
     feedback: ApplyFeedback
@@ -62,45 +53,54 @@ class Planning:
     async def decide(self, max_age: float) -> Decision:
         """A discovery from before this call is good enough only for a plan in which nothing hangs on it."""
         began = time.monotonic()
-        work: list[Coroutine[Any, Any, object]] = [self.connection.discovery(max_age), self._fetch()]
-        await together(work)
+        await self.connection.discovery(max_age)
         decision = await self.plan()
         if not (isinstance(self.request.operation, Apply) and _hangs_on_discovery(decision)):
             return decision
         apis = await self.connection.discovery(time.monotonic() - began)
         return decision if apis is decision.inputs.observed.apis else await self.plan()
 
-    async def _fetch(self) -> None:
-        """The source is fetched while the cluster is discovered, unless a dependency may have to bring it first."""
-        assignment = self.request.assignments[self.name]
-        if (
-            isinstance(self.request.operation, Apply)
-            and assignment.state is State.ENABLED
-            and not assignment.depends_on
-        ):
-            # Planning asks again, and reports what is wrong.
-            with suppress(SourceError):
-                await self.renders.input(self.name)
-
     async def plan(self) -> Decision:
         stored, operation = await self.connection.store.load(self.name), self.request.operation
         if isinstance(operation, Status):
             return await self._settle(stored, _status)
-        if refusal := yields_to_controller(self.request, self.name, stored):
+        assignment = self.request.assignments[self.name]
+        if refusal := drivers.yields_to_controller(assignment, stored.inventory, force=self.request.force):
             return Decision(Plan(refusal=refusal), self._inputs(stored), stored)
         match operation:
             case Release():
                 return await self._settle(stored, takeover.release)
             case Adopt():
-                desired = (await self.renders.get(self.name)).desired
-                decision = await self._settle(
-                    stored, lambda inputs: takeover.adopt(inputs, desired, operation.helm_release)
-                )
-                return _as_agreed(decision, operation)
-            case Apply() if self.request.assignments[self.name].state is State.DISABLED:
-                optional = await self.renders.optional(self.name)
-                return await self._settle(stored, lambda inputs: disable.plan(inputs, optional))
-        return await self._enable(stored)
+                return _as_agreed(await self._adopt(stored, operation), operation)
+        if refusal := drivers.refusal(assignment, stored.inventory):
+            return await self._yield(stored, refusal)
+        decision = await (self._disable(stored) if assignment.state is State.DISABLED else self._enable(stored))
+        return replace(decision, plan=holds.delayed(decision.inputs, decision.plan))
+
+    async def _adopt(self, stored: Stored, adopt: Adopt) -> Decision:
+        desired = (await self.renders.get(self.name)).desired
+        decision = await self._settle(stored, lambda inputs: takeover.adopt(inputs, desired, adopt.helm_release))
+        if not (
+            stored.inventory and drivers.changes_hands(stored.inventory, self.request.assignments[self.name].controller)
+        ):
+            return decision
+        message = f"records the driver {drivers.describe(stored.inventory)}, which gives the addon up."
+        step = Step(self.connection.store.ref(self.name), Action.ADOPT, Reason.DRIVER, message)
+        return replace(decision, plan=replace(decision.plan, steps=(*decision.plan.steps, step)))
+
+    async def _yield(self, stored: Stored, refusal: str) -> Decision:
+        """To another driver. If that has removed the addon already, a disabled one is where it should be."""
+        states = stored.inventory and stored.inventory.state, self.request.assignments[self.name].state
+        if states == (State.DISABLED, State.DISABLED):
+            decision = await self._disable(stored)
+            if not any(step.action is Action.DELETE for step in decision.plan.steps):
+                return replace(decision, plan=replace(decision.plan, inventory=None))
+        plan = Plan((blocker(self.connection.store.ref(self.name), Reason.DRIVER, refusal),))
+        return Decision(plan, self._inputs(stored), stored)
+
+    async def _disable(self, stored: Stored) -> Decision:
+        optional = await self.renders.optional(self.name)
+        return await self._settle(stored, lambda inputs: disable.plan(inputs, optional))
 
     async def _enable(self, stored: Stored) -> Decision:
         inputs = self._inputs(stored)
@@ -124,11 +124,11 @@ class Planning:
         return replace(decision, rendered=rendered)
 
     async def _confirm(self, stored: Stored) -> Decision | None:
-        inputs = self._inputs(stored)
-        same_driver = stored.inventory and stored.inventory.driver == self.request.assignments[self.name].driver
+        inputs, inventory, own = self._inputs(stored), stored.inventory, self.request.assignments[self.name]
+        same_driver = inventory and (inventory.driver, inventory.controller) == (own.driver, own.controller)
         if inputs.regenerate or not same_driver or (checkpoint := await self._checkpoint(inputs, stored)) is None:
             return None
-        observer = Observer(self.connection, self._supply_by_checkpoint, self.renders.offline)
+        observer = Observer(self.connection, self._supply_by_checkpoint, self.renders.offline, self.siblings.wanted_by)
         plan = await observer.settle(inputs.observed, lambda: unchanged.plan(inputs, checkpoint))
         return Decision(plan, inputs, stored, confirmed=True) if plan else None
 
@@ -143,6 +143,7 @@ class Planning:
         """So that two addons which render one Namespace or CRD need no render to confirm each other."""
         try:
             stored = await self.connection.store.load(sibling)
+            await self.renders.input(sibling)
             inputs = self._inputs(stored, sibling)
             checkpoint = await self._checkpoint(inputs, stored)
         except AddonctlError:
@@ -153,16 +154,18 @@ class Planning:
 
     def _inputs(self, stored: Stored, name: str | None = None) -> PlanInput:
         request, name = self.request, name or self.name
+        own, supplied = request.assignments[name], self.renders.supplied(name)
         return PlanInput(
-            request.assignments[name].addon,
+            own.addon,
             OwnerLabels(name, self.connection.installation.owner),
             Observed(self.connection.client.apis, request.assignments, self.feedback, time.time()),
             stored.inventory,
             request.operation.regenerate if isinstance(request.operation, Apply) else frozenset(),
+            Circumstances(own.unknown_siblings, own.unapproved, supplied, request.overdue, request.force),
         )
 
     async def _observe(self, inputs: PlanInput, planner: Callable[[PlanInput], T]) -> T:
-        observer = Observer(self.connection, self.renders.supply, self.renders.offline)
+        observer = Observer(self.connection, self.renders.supply, self.renders.offline, self.siblings.wanted_by)
         return await observer.settle(inputs.observed, lambda: planner(inputs))
 
     async def _settle(self, stored: Stored, planner: Callable[[PlanInput], Plan]) -> Decision:

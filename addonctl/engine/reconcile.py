@@ -10,14 +10,16 @@ from addonctl.engine.planning import Decision, Planning
 from addonctl.engine.render_cache import RenderCache
 from addonctl.engine.rendering import Renders
 from addonctl.engine.request import Adopt, Apply, Release, Request, Status
+from addonctl.engine.siblings import Siblings, input_digests
 from addonctl.engine.store import Stored
 from addonctl.model.checkpoint import Checkpoint
 from addonctl.model.objects import Ref
-from addonctl.model.results import FieldChange, Phase
+from addonctl.model.results import Action, FieldChange, Phase
 from addonctl.model.state import State
 from addonctl.planner import dependencies, unchanged
 from addonctl.planner.diff import compare
 from addonctl.planner.observed import ApplyFeedback
+from addonctl.planner.owners import drivers
 
 _NO_INVENTORY = Done(Phase.UNMANAGED, "addonctl has no inventory of it on this cluster.")
 
@@ -42,7 +44,7 @@ class Reconciler:
         self.request = request
         self.connection = connection
         self.renders = Renders(cache, connection, request)
-        self._cache = cache
+        self._cache, self._siblings = cache, Siblings(cache, connection, request, self.renders)
 
     async def reconcile(self, name: str, emit: Emit, previous: PlanAgain | None = None) -> Outcome:
         """Promise 17: whatever goes wrong is this addon's outcome. Only a cancellation is raised."""
@@ -60,7 +62,7 @@ class Reconciler:
     async def _reconcile(self, name: str, emit: Emit, previous: PlanAgain | None) -> Outcome:
         request, feedback = self.request, previous.feedback if previous else ApplyFeedback()
         max_age = 0 if previous and previous.conflict else request.discovery_max_age + request.age
-        planning = Planning(self.connection, self._cache, self.renders, request, name, feedback, emit)
+        planning = Planning(self.connection, self._cache, self.renders, self._siblings, request, name, feedback, emit)
         decision = await planning.decide(max_age)
         plan, inventory, operation = decision.plan, decision.stored.inventory, request.operation
         if inventory is None and isinstance(operation, Status | Release):
@@ -68,7 +70,8 @@ class Reconciler:
         self.connection.store.check_size(plan)
         state = inventory.state if inventory and isinstance(operation, Status) else request.assignments[name].state
         shown_only = self._is_shown_only(decision)
-        emit(Planned(plan, state, _diffs(decision) if shown_only else None))
+        driver = drivers.describe(inventory) if inventory and isinstance(operation, Status) else ""
+        emit(Planned(plan, state, _diffs(decision) if shown_only else None, driver))
         if plan.blocked:
             return Failed(plan.refusal, Phase.BLOCKED)
         if shown_only:
@@ -81,19 +84,23 @@ class Reconciler:
 
     def _is_shown_only(self, decision: Decision) -> bool:
         operation = self.request.operation
-        idle = isinstance(operation, Adopt) and not any(step.writes for step in decision.plan.steps)
+        acts = any(step.writes or step.action is Action.ADOPT for step in decision.plan.steps)
+        idle = isinstance(operation, Adopt) and not acts
         return self.request.preview or idle or isinstance(operation, Status)
 
     async def _execute(self, decision: Decision, emit: Emit) -> Outcome:
         name, draft = decision.inputs.addon.name, _draft(decision)
+        assignment, rendered = self.request.assignments[name], decision.rendered
         given = ExecutionInput(
             decision.plan,
             decision.stored,
             decision.inputs.owner_labels,
-            self.request.assignments[name].driver,
+            assignment.driver,
+            assignment.controller,
             decision.inputs.addon.spec.health_checks,
             decision.inputs.observed.feedback,
-            decision.rendered,
+            rendered,
+            input_digests(assignment, rendered.given) if rendered else None,
             draft,
         )
         outcome, stored = await Execution(self.connection, given, emit).run()

@@ -97,7 +97,8 @@ class RenderCache:
         apis = connection.client.apis
         return bool(self._find_shared(given.digest, apis) or self._find_private(connection, given, apis))
 
-    async def get(self, connection: ClusterConnection, given: RenderInput, apis: Apis) -> Render:
+    async def get(self, connection: ClusterConnection, given: RenderInput, apis: Apis, *, in_force: bool) -> Render:
+        """Only the revision that is `in_force` on the cluster takes the addon's one private place."""
         own = self._find_private(connection, given, apis)
         if own and (_is_held(own) or await still_answers(connection.client, apis, own.reads)):
             return own
@@ -114,7 +115,7 @@ class RenderCache:
                 self._running.pop(given.digest).set()
         if is_shareable(render):
             self._share(given.digest, render)
-        else:
+        elif in_force:
             self._private.setdefault(connection, {})[given.addon.name] = render
         return render
 

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -46,8 +46,11 @@ class RenderedAddon:
 
 
 class Renders:
-    def __init__(self, cache: RenderCache, connection: ClusterConnection, request: Request) -> None:
-        self._cache, self._connection, self._request = cache, connection, request
+    def __init__(
+        self, cache: RenderCache, connection: ClusterConnection, request: Request, *, in_force: bool = True
+    ) -> None:
+        """Without `in_force`, these are revisions that the cluster has yet to get."""
+        self._cache, self._connection, self._request, self._in_force = cache, connection, request, in_force
         self._inputs: dict[str, tuple[RenderInput, Values]] = {}
         self._rendered: dict[str, RenderedAddon] = {}
         self._failures: dict[str, str] = {}
@@ -56,6 +59,11 @@ class Renders:
     async def input(self, name: str) -> RenderInput:
         async with self._turn(name):
             return (await self._resolve(name))[0]
+
+    def supplied(self, name: str) -> Mapping[str, bool]:
+        """For each outside source of values that has been read: whether it has any."""
+        read = self._inputs[name][1].supplied if name in self._inputs else {}
+        return {**read, **self._request.assignments[name].supplied}
 
     def at_hand(self, given: RenderInput) -> bool:
         return given.addon.name in self._rendered or self._cache.has(self._connection, given)
@@ -68,8 +76,10 @@ class Renders:
                 return earlier
             given, found = await self._resolve(name)
             with as_source_error(given.addon, _texts(found)):
-                current = earlier and earlier.render.rendered.holds_on(apis)
-                render = earlier.render if earlier and current else await self._cache.get(self._connection, given, apis)
+                if earlier and earlier.render.rendered.holds_on(apis):
+                    render = earlier.render
+                else:
+                    render = await self._cache.get(self._connection, given, apis, in_force=self._in_force)
                 desired = await render.prepare(given, apis, self._connection.installation.owner)
             self._rendered[name] = RenderedAddon(given, render, desired, found, apis)
             return self._rendered[name]

@@ -61,6 +61,8 @@ class Request:
     force: bool = False
     # How old a discovery from before the request may be, for a plan in which nothing hangs on it.
     discovery_max_age: float = 0
+    # For a controller: those of the addon's deletes that have been due for the removal delay.
+    overdue: frozenset[Ref] | None = None
     made: float = field(default_factory=time.monotonic)
 
     @property

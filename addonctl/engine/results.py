@@ -52,7 +52,7 @@ class ResultBuilder:
         elif planned.plan.blocked:
             return _of_blocked(name, planned.state, planned.plan)
         elif planned.diffs is not None:
-            result = _of_plan(name, planned.state, planned.plan, planned.diffs)
+            result = replace(_of_plan(name, planned.state, planned.plan, planned.diffs), driver=planned.driver)
         else:
             rows = [self._row(step) for step in planned.plan.steps]
             result = _concluded(name, planned.state, rows, planned.plan, self._refusals(planned.plan), _waits(outcome))
@@ -72,7 +72,8 @@ class ResultBuilder:
             return _row(step)
         message = f"waits for {step.waits}." if step.waits and not step.writes else "is not reached yet."
         origin = _row(step).origin if step.live else ""
-        return ResourceResult(*step.ref, Action.SKIP, Reason.WAITING, message, origin=origin)
+        reason = Reason.DELAY if step.reason is Reason.DELAY else Reason.WAITING
+        return ResourceResult(*step.ref, Action.SKIP, reason, message, origin=origin)
 
     def _refusals(self, plan: Plan) -> str:
         rejections = list(self._rejected.values())

@@ -17,12 +17,18 @@ from addonctl.model.source import ValuesFrom, keys_of
 _CREDENTIALS = {"username", "password", "token", ".dockerconfigjson", "ca.crt"}
 
 
+class MissingValues(SourceError):
+    """They cannot be read, which does not say that they have changed."""
+
+
 @dataclass(slots=True)
 class Values:
     merged: Obj = field(default_factory=dict, repr=False)
     credentials: dict[str, str] = field(default_factory=dict, repr=False)
     # The texts among them that came from Secrets.
     secrets: set[str] = field(default_factory=set, repr=False)
+    # For each entry of valuesFrom: whether it gave any value.
+    supplied: dict[str, bool] = field(default_factory=dict)
 
 
 def reads(addon: Addon) -> list[Ref]:
@@ -44,19 +50,19 @@ async def resolve(addon: Addon, client: Client | None, overrides: Mapping[str, A
     """`overrides` are by dotted path, and win over everything."""
     if reads(addon) and client is None:
         raise SourceError("valuesFrom and secretRef need a cluster to read from. Give the controller a kubeconfig.")
-    if reads(addon) and client and not client.apis.resources:
-        await client.discovery()
     values, targeted = Values(), list[tuple[str, Any]]()
     for entry in addon.spec.values_from:
         assert client
         ref, key = _ref(entry), (entry.secret or entry.config_map).key  # type: ignore[union-attr]
         data = await _data(client, ref)
+        values.supplied[f"{key} of {ref}"] = False
         if data is None or key not in data:
             if entry.optional:
                 continue
             problem = "does not exist" if data is None else f'has no key "{key}"'
-            raise SourceError(f"valuesFrom: {ref} {problem}. Create it, or mark the entry optional.")
+            raise MissingValues(f"valuesFrom: {ref} {problem}. Create it, or mark the entry optional.")
         found = _text(data[key], f"{key} of {ref}") if entry.target_path else _document(data[key], f"{key} of {ref}")
+        values.supplied[f"{key} of {ref}"] = bool(found.strip() if entry.target_path else found)
         if entry.secret:
             values.secrets.update(strings_in(found))
         if entry.target_path:
@@ -74,7 +80,7 @@ async def resolve(addon: Addon, client: Client | None, overrides: Mapping[str, A
         data = await _data(client, ref) or {}
         values.credentials = {key: _text(data[key], f"{key} of {ref}") for key in _CREDENTIALS & data.keys()}
         if not values.credentials:
-            raise SourceError(f"secretRef: {ref} does not exist, or has none of {', '.join(sorted(_CREDENTIALS))}.")
+            raise MissingValues(f"secretRef: {ref} does not exist, or has none of {', '.join(sorted(_CREDENTIALS))}.")
     return values
 
 

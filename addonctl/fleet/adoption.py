@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from addonctl.engine.driver import run_once
 from addonctl.engine.request import Adopt, Request
-from addonctl.fleet.survey import ReconcilerFor, after_rollouts
-from addonctl.model.assignment import Assignment
+from addonctl.fleet.survey import ReconcilerFor
+from addonctl.model.assignment import Assignment, after_rollouts
 from addonctl.model.errors import InvalidInput
 from addonctl.model.fleet import Fleet
 from addonctl.model.inventory import COMMAND_DRIVER

@@ -11,6 +11,7 @@ from addonctl.model.addon import Addon
 from addonctl.model.assignment import Assignment, Refusal, Revision
 from addonctl.model.errors import InvalidInput
 from addonctl.model.guard import guard
+from addonctl.model.inventory import ControllerId
 from addonctl.model.results import Phase
 from addonctl.model.state import State
 
@@ -31,6 +32,8 @@ class AddonDocument:
 @dataclass(frozen=True, slots=True)
 class Documents:
     addons: Mapping[str, AddonDocument]
+    # Of the controller that has them, as inventories record it.
+    identity: str
     # By Fleet and addon.
     rollouts: Mapping[tuple[str, str], StoredRollout] = field(default_factory=dict)
 
@@ -44,6 +47,7 @@ def assign(
 ) -> dict[str, Assignment]:
     """`conflict(addon)` names its rival drivers, if it has any. `problem` is why the cluster cannot be used."""
     assignments: dict[str, Assignment] = {}
+    unknown = _unknown(selections, documents)
     for selection in selections:
         for name, toggle in selection.toggles.items():
             earlier = assignments.get(name)
@@ -56,8 +60,22 @@ def assign(
                 refusal = Refusal(Phase.FAILED, toggle.problem or problem)
             else:
                 refusal = assignment.refusal or blocked_by_rivals(conflict(name))
-            assignments[name] = replace(assignment, refusal=refusal) if refusal != assignment.refusal else assignment
+            assignments[name] = replace(assignment, refusal=refusal, unknown_siblings=unknown)
     return assignments
+
+
+def _unknown(selections: Sequence[Selection], documents: Documents) -> tuple[str, ...]:
+    """The addons that may be meant to be enabled, and whose document or toggle is missing or cannot be read."""
+
+    def is_unknown(name: str, toggle: Toggle) -> bool:
+        document = documents.addons.get(name)
+        if toggle.state is State.ENABLED:
+            return document is None or bool(document.problem or toggle.problem)
+        return toggle.state is State.UNMANAGED and bool(toggle.problem) and not (document and document.problem)
+
+    return tuple(
+        sorted({name for each in selections for name, toggle in each.toggles.items() if is_unknown(name, toggle)})
+    )
 
 
 @guard
@@ -68,7 +86,15 @@ def blocked_by_rivals(conflict: str) -> Refusal | None:
 
 def _at_its_revision(cluster: str, selection: Selection, toggle: Toggle, documents: Documents, name: str) -> Assignment:
     document = documents.addons[name]
-    assignment = Assignment(document.addon, toggle.state, selection.driver, toggle.values, revision=document.version)
+    assignment = Assignment(
+        document.addon,
+        toggle.state,
+        selection.driver,
+        toggle.values,
+        revision=document.version,
+        controller=ControllerId(documents.identity, cluster),
+        supplied=toggle.supplied,
+    )
     if not selection.fleet:
         return assignment
     try:

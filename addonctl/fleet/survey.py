@@ -23,10 +23,11 @@ from addonctl.fleet.records import StoredRollout
 from addonctl.fleet.toggles import Membership, cluster_name
 from addonctl.kube.client import Client
 from addonctl.kube.errors import ApiError
+from addonctl.kube.identity import read_uid
 from addonctl.kube.kubeconfig import Access
 from addonctl.model import documents
 from addonctl.model.addon import Addon
-from addonctl.model.assignment import Assignment
+from addonctl.model.assignment import Assignment, after_rollouts
 from addonctl.model.errors import InvalidInput
 from addonctl.model.fleet import Fleet
 from addonctl.model.objects import SECRET, Ref
@@ -76,7 +77,7 @@ class Survey:
         self, fleets: Sequence[Fleet], rivals: Sequence[Fleet], given: Sequence[Addon], job: ClusterJob
     ) -> list[ClusterResult]:
         """`rivals` are other Fleets, which may drive the same addons."""
-        known = Documents(await self._addons(fleets, given), await self._rollouts())
+        known = Documents(await self._addons(fleets, given), await read_uid(self._client), await self._rollouts())
         members = {fleet.name: await self._members(fleet) for fleet in (*rivals, *fleets)}
         by_cluster: dict[str, dict[str, Membership]] = {}
         for fleet, found in sorted(members.items()):
@@ -169,12 +170,6 @@ class Survey:
 
 def _selections(memberships: Mapping[str, Membership]) -> list[toggles.Selection]:
     return [each.selection for each in memberships.values()]
-
-
-def after_rollouts(assignments: Mapping[str, Assignment]) -> dict[str, Assignment]:
-    return {
-        name: replace(each, addon=each.pending.addon) if each.pending else each for name, each in assignments.items()
-    }
 
 
 async def plan(

@@ -30,6 +30,8 @@ class Toggle:
     values: Mapping[str, Any] = field(default_factory=dict, repr=False)
     # Why it could not be read. Nothing is changed then.
     problem: str = ""
+    # For each place that `values` are taken from: whether it has a value now.
+    supplied: Mapping[str, bool] = field(default_factory=dict)
 
     @property
     def silent(self) -> bool:
@@ -153,4 +155,5 @@ def _toggle(addon: FleetAddon, data: Obj) -> Toggle:
     except (ValueError, TypeError) as error:
         cause = error if isinstance(error, InvalidInput) else "an expression gives something that JSON cannot hold"
         return Toggle(state, problem=f"valuesFromCluster: {cause}.")
-    return Toggle(state, {path: value for path, value in values.items() if value is not None})
+    supplied = {f"valuesFromCluster {path}": value not in (None, "", [], {}) for path, value in values.items()}
+    return Toggle(state, {path: value for path, value in values.items() if value is not None}, supplied=supplied)

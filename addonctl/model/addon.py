@@ -117,6 +117,13 @@ class AddonSpec(Model):
             "Webhook configurations and APIServices, made at run time, to delete with the Service they point at."
         ),
     )
+    allow_delete: list[Selector] = Field(
+        default_factory=list,
+        description=(
+            "Objects to delete although they are in use, hold others' keys, carry Argo CD's or Flux's keep annotation, "
+            "or have a finalizer or dependents. It never frees what is kept for another reason, such as a CRD."
+        ),
+    )
     allow_crd_data_loss: list[Subdomain] = Field(
         default_factory=list, description="CRDs whose update may erase values that stored resources hold."
     )

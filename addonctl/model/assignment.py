@@ -1,11 +1,11 @@
 """What one addon on one cluster should be."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from addonctl.model.addon import Addon
-from addonctl.model.inventory import COMMAND_DRIVER
+from addonctl.model.inventory import COMMAND_DRIVER, ControllerId
 from addonctl.model.results import Phase
 from addonctl.model.state import State
 
@@ -37,6 +37,14 @@ class Assignment:
     revision: str = ""
     # What a rollout will bring to this cluster later. A pass that works to `addon` is not affected by it.
     pending: Revision | None = field(default=None, compare=False)
+    # None for a command.
+    controller: ControllerId | None = None
+    # For each place that `overrides` are taken from: whether it has a value now.
+    supplied: Mapping[str, bool] = field(default_factory=dict)
+    # The addons that are named for this cluster, and of which it cannot be told what they render.
+    unknown_siblings: tuple[str, ...] = ()
+    # For a disabled addon: why its removal waits for an approval, with the way forward.
+    unapproved: str = ""
 
     @property
     def depends_on(self) -> tuple[str, ...]:
@@ -45,3 +53,9 @@ class Assignment:
     @property
     def needs_the_cluster(self) -> bool:
         return self.refusal is None and self.state is not State.UNMANAGED
+
+
+def after_rollouts(assignments: Mapping[str, Assignment]) -> dict[str, Assignment]:
+    return {
+        name: replace(each, addon=each.pending.addon) if each.pending else each for name, each in assignments.items()
+    }

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import ErrorDetails
@@ -23,6 +23,24 @@ from addonctl.model.state import State
 
 FORMAT = 1
 COMMAND_DRIVER = "cli"
+# Stored only when they hold something, so that an inventory from before them is written back as it was.
+_OPTIONAL = ("controller", "values", "input")
+
+
+class ControllerId(NamedTuple):
+    """One controller, and the name under which it knows a cluster."""
+
+    # The UID of its management cluster's kube-system, or what an embedding host calls itself.
+    identity: str
+    cluster: str
+
+
+class InputDigests(NamedTuple):
+    """The parts of a render's input. Some can still be compared while the others cannot be read."""
+
+    spec: str
+    content: str
+    values: str
 
 
 class Origin(StrEnum):
@@ -62,6 +80,8 @@ class Inventory:
     addon: str
     state: State = State.ENABLED
     driver: str = COMMAND_DRIVER
+    # The controller that applied it last. Beside COMMAND_DRIVER: the one that `adopt` has handed it to.
+    controller: ControllerId | None = None
     # A first apply completed, and no removal has begun since.
     installed: bool = False
     # The last input that was applied whole, hooks included.
@@ -73,7 +93,10 @@ class Inventory:
     # How far the hooks of an unfinished revision are: started, done or failed, by revision, event and object.
     hooks: Mapping[str, str] = field(default_factory=dict)
     health_checks: tuple[HealthCheck, ...] = ()
-    # A stored `Checkpoint`. It is saved along with other changes, and never causes a write by itself.
+    # The names of the outside sources that supplied values for the last apply.
+    values: tuple[str, ...] = ()
+    # These two are saved along with other changes, and never cause a write by themselves. The first is of `revision`.
+    input: InputDigests | None = field(default=None, compare=False, repr=False)
     checkpoint: Any = field(default=None, compare=False, repr=False)
     unknown: Mapping[str, Any] = field(default_factory=dict, repr=False)
 
@@ -97,7 +120,8 @@ def as_obj(inventory: Inventory) -> Obj:
     """The stored form, without the checkpoint."""
     head, entries = _adapters()
     ordered = sorted(inventory.entries.values(), key=lambda entry: entry.ref)
-    stored = head.dump_python(inventory, mode="json", by_alias=True, exclude={"entries", "checkpoint"})
+    left_out = {"entries", "checkpoint", *(name for name in _OPTIONAL if not getattr(inventory, name))}
+    stored = head.dump_python(inventory, mode="json", by_alias=True, exclude=left_out)
     rows = entries.dump_python(ordered, mode="json", exclude_defaults=True)
     return {"format": FORMAT, **_flattened(stored), "entries": list(map(_flattened, rows))}
 

@@ -53,6 +53,7 @@ class Reason(StrEnum):
     UNPROVEN = "unproven"
     WAITING = "waiting"
     REJECTED = "rejected"
+    DELAY = "delay"
     # Blocking.
     CONFLICT = "conflict"
     MISSING_API = "missing-api"
@@ -62,6 +63,8 @@ class Reason(StrEnum):
     PRUNE_LIMIT = "prune-limit"
     CASCADE = "cascade"
     NEEDS_SERVICE = "needs-service"
+    DRIVER = "driver"
+    APPROVAL = "approval"
     # Kept.
     CRD = "crd"
     NAMESPACE = "namespace"
@@ -73,6 +76,14 @@ class Reason(StrEnum):
     IN_USE = "in-use"
     HANDOVER = "handover"
     LOOKUP = "lookup"
+    VALUES = "values"
+    OTHERS_KEYS = "others-keys"
+    FINALIZER = "finalizer"
+    OWNS_DATA = "owns-data"
+    SCALE_DOWN = "scale-down"
+    # Of a Fleet, or of one of its addons.
+    HALTED = "halted"
+    INVALID = "invalid"
     # Written.
     DRIFT = "drift"
     RELEASED = "released"
@@ -154,6 +165,8 @@ class AddonResult:
     warnings: tuple[str, ...] = ()
     # The time ran out while writes remained or, with `wait`, before the addon was healthy.
     timed_out: bool = False
+    # In a status: who applied it last.
+    driver: str = ""
 
     @property
     def changed(self) -> bool:
@@ -169,6 +182,7 @@ class AddonResult:
             "resources": [resource.to_dict() for resource in self.resources],
             "warnings": list(self.warnings),
             "timedOut": self.timed_out,
+            "driver": self.driver,
         }
 
 

@@ -13,7 +13,7 @@ from addonctl.model.state import State
 from addonctl.planner import dependencies, health
 from addonctl.planner.apply import crds, hooks, needs
 from addonctl.planner.apply.writes import Writer
-from addonctl.planner.delete import cascade, keep, removal
+from addonctl.planner.delete import cascade, holds, keep, removal
 from addonctl.planner.objects.desired import Desired, Wanted
 from addonctl.planner.objects.frozen import freeze
 from addonctl.planner.owners import handover
@@ -40,6 +40,7 @@ def plan(inputs: PlanInput, desired: Desired, redactor: Redactor) -> Plan:
     )
     forgotten = [*pruned.forgotten, *_no_longer_ours(inputs, desired, steps)]
     inventory = _inventory(inputs, desired, _worth_recording(all_steps, pruned), forgotten, running)
+    inventory = replace(inventory, values=holds.values_to_record(inputs, pruned.steps))
     changing = not inputs.installed or inventory.revision != desired.revision
     awaited = needed.awaited | (dependencies.unready(inputs) if changing else {})
     return Plan(

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from addonctl.model.apis import Apis
-from addonctl.model.inventory import Inventory
+from addonctl.model.inventory import ControllerId, Inventory
 from addonctl.model.objects import GroupKind, Obj, Ref
 from addonctl.model.state import State
 
@@ -48,6 +48,13 @@ class RendersOffline:
 
 
 @dataclass(frozen=True, slots=True)
+class Wants:
+    """Asks which objects another addon wants, now or once a rollout has reached it. None if that cannot be told."""
+
+    addon: str
+
+
+@dataclass(frozen=True, slots=True)
 class Records:
     """Asks for another addon's inventory."""
 
@@ -72,8 +79,14 @@ class Sibling(Protocol):
     @property
     def depends_on(self) -> tuple[str, ...]: ...
 
+    @property
+    def driver(self) -> str: ...
 
-Question = Read | Listing | Renders | RendersOffline | Records
+    @property
+    def controller(self) -> ControllerId | None: ...
+
+
+Question = Read | Listing | Renders | RendersOffline | Wants | Records
 
 
 @dataclass(frozen=True, slots=True)
@@ -112,6 +125,10 @@ class Observed:
     def supply(self, addon: str) -> Supply | None:
         supply: Supply | None = self._ask(Renders(addon), Supply())
         return supply
+
+    def wanted_by(self, addon: str) -> frozenset[Ref] | None:
+        refs: frozenset[Ref] | None = self._ask(Wants(addon), frozenset())
+        return refs
 
     def offline(self, addon: str) -> frozenset[Ref]:
         refs: frozenset[Ref] = self._ask(RendersOffline(addon), frozenset())

@@ -120,10 +120,26 @@ class Plan:
     warnings: tuple[str, ...] = ()
     # Those of them that only a render can give, and that every later pass would repeat.
     source_warnings: tuple[str, ...] = ()
+    # What a controller does only once it has been due for the removal delay.
+    due: frozenset[Ref] = frozenset()
 
     @property
     def blocked(self) -> bool:
         return bool(self.refusal) or any(step.blocking for step in self.steps)
+
+
+@dataclass(frozen=True, slots=True)
+class Circumstances:
+    """What the driver knows that may hold a delete back."""
+
+    unknown_siblings: tuple[str, ...] = ()
+    unapproved: str = ""
+    # For each outside source of values: whether it has any now.
+    supplied: Mapping[str, bool] = field(default_factory=dict)
+    # What has been due for the removal delay. None for a command, which has no delay.
+    overdue: frozenset[Ref] | None = None
+    # A command may act on what a controller drove last.
+    force: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -136,6 +152,7 @@ class PlanInput:
     inventory: Inventory | None
     # Objects to renew, as "Kind/namespace/name" or "Kind/name" in lower case.
     regenerate: frozenset[str] = frozenset()
+    circumstances: Circumstances = field(default_factory=Circumstances)
 
     @property
     def entries(self) -> Mapping[Ref, Entry]:

@@ -34,7 +34,7 @@ def input_key(inputs: PlanInput, render_digest: str) -> str:
     """`render_digest` stands for the source and the values."""
     elsewhere: Obj = {"metadata": True, "spec": {"state", "source", "values", "values_from"}}
     spec = inputs.addon.model_dump(mode="json", by_alias=True, exclude_defaults=True, exclude=elsewhere).get("spec", {})
-    return digest([_RULES, render_digest, spec, inputs.owner_labels.labels])
+    return digest([_RULES, render_digest, spec, inputs.owner_labels.labels, dict(inputs.circumstances.supplied)])
 
 
 @guard

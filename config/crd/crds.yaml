@@ -437,6 +437,38 @@ spec:
                       additionalProperties:
                         type: string
                         pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+              allowDelete:
+                type: array
+                description: Objects to delete although they are in use, hold others' keys, carry Argo CD's or Flux's
+                  keep annotation, or have a finalizer or dependents. It never frees what is kept for another reason,
+                  such as a CRD.
+                items:
+                  type: object
+                  description: Objects of one kind. A key that is left out matches everything.
+                  required:
+                  - kind
+                  properties:
+                    kind:
+                      type: string
+                      description: The kind.
+                      pattern: ^[A-Z][A-Za-z0-9]*$
+                    group:
+                      type: string
+                      description: The API group; `""` is the core group.
+                    namespace:
+                      type: string
+                      pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$
+                      description: The namespace.
+                    name:
+                      type: string
+                      pattern: ^[^\x00-\x1f]+$
+                      description: The exact name.
+                    labels:
+                      type: object
+                      description: Labels that the object must carry.
+                      additionalProperties:
+                        type: string
+                        pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
               allowCrdDataLoss:
                 type: array
                 description: CRDs whose update may erase values that stored resources hold.

@@ -85,6 +85,7 @@ def controller(w, *flags, kubeconfig=None, ready=True, show_log=True, allow_erro
         f"--listen=127.0.0.1:{port}",
         f"--source-root={w.folder}",
         "--log-format=json",
+        "--removal-delay=0.3",
         *flags,
     ]
     with log.open("w") as output, subprocess.Popen(command, stdout=output, stderr=output) as process:

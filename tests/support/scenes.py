@@ -16,7 +16,7 @@ from addonctl.model.wellknown import OwnerLabels
 from addonctl.planner import disable, enable
 from addonctl.planner.diff import fields
 from addonctl.planner.objects import desired
-from addonctl.planner.observed import ApplyFeedback, Listing, Observed, Read, Records, Renders, RendersOffline
+from addonctl.planner.observed import ApplyFeedback, Listing, Observed, Read, Records, Renders, RendersOffline, Wants
 from addonctl.planner.plan import PlanInput
 from tests.support.shapes import Shapes, with_meta
 
@@ -37,6 +37,8 @@ _uids = (f"uid-{number}" for number in itertools.count())
 class Sibling(NamedTuple):
     state: State
     depends_on: tuple = ()
+    driver: str = "cli"
+    controller: tuple | None = None
 
 
 def field_set(node):
@@ -159,6 +161,8 @@ class Scene:
                 return frozenset(map(Ref.of, self.offline))
             case Records(name):
                 return self.inventories.get(name)
+            case Wants(name):
+                return (supply := self._answer(Renders(name))) and supply.refs
             case Renders(name):
                 wanted = self.siblings[name][1]
                 return self.desired(*wanted, name=name)[1].supply("ns") if wanted else None

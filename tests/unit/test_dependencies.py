@@ -17,7 +17,7 @@ MAP = s.config_map()
         ("disable", "enabled", [MAP], "keep handover"),
         ("prune", "enabled", [hook(MAP, "test"), s.service()], "delete"),
         ("prune", "enabled", [], "keep handover"),
-        ("disable", "enabled", [], "delete"),
+        ("disable", "enabled", [], "blocks handover"),
         ("prune", "disabled", [MAP], "delete"),
         ("prune", "unmanaged", [], "delete"),
     ],

@@ -10,7 +10,8 @@ from functools import partial
 from addonctl import crashes
 from addonctl.controller.informers.drift import DriftInformer, WatchBudget
 from addonctl.controller.reconciler import passes
-from addonctl.controller.reconciler.requeue import RequeueState, is_stalled
+from addonctl.controller.reconciler.delay import RemovalDelay
+from addonctl.controller.reconciler.requeue import RequeueState, is_offered, is_stalled
 from addonctl.controller.reconciler.state import ClusterState
 from addonctl.controller.runtime.queue import Queue, Turn, backoff
 from addonctl.controller.runtime.worker import Runtime
@@ -23,7 +24,7 @@ from addonctl.kube.kubeconfig import Access
 from addonctl.kube.watch import WINDOW_SECONDS
 from addonctl.model.assignment import Assignment
 from addonctl.model.objects import SECRET, Ref
-from addonctl.model.results import AddonResult, Phase, written
+from addonctl.model.results import AddonResult, Phase, ref_of, written
 from addonctl.model.state import State
 from addonctl.planner import health
 
@@ -31,8 +32,9 @@ log = logging.getLogger(__name__)
 
 # A cluster and an addon.
 Key = tuple[str, str]
-# Documents that change together arrive apart. An object that moves between two must not be pruned meanwhile.
-_AFTER_AN_EDIT, _BEFORE_A_REMOVAL = 1.0, 0.25
+REMOVAL_DELAY = 5.0
+# Documents that change together arrive apart, and one pass after the last of them is enough.
+_AFTER_AN_EDIT, _AFTER_A_SIBLING = 0.25, 0.25
 _HEALTH_AT_REST, _HEALTH_WHILE_WAITING = 2.0, 0.1
 
 
@@ -44,6 +46,7 @@ class Options:
     request_timeout: float = 30
     watch_window: float = WINDOW_SECONDS
     may_write: Callable[[], bool] = lambda: True
+    removal_delay: float = REMOVAL_DELAY
 
 
 @dataclass(frozen=True, slots=True)
@@ -157,17 +160,16 @@ class AddonReconciler:
         if new is None:
             self._forget(state, name)
         else:
-            state.requeues[name] = RequeueState()
+            state.requeues[name] = RequeueState(RemovalDelay(self._options.removal_delay))
             if old and new.state is not State.UNMANAGED and len(state.assignments) > 1:
-                pause = _BEFORE_A_REMOVAL if new.state is State.DISABLED else 0
-                self.queue.add(key, _AFTER_AN_EDIT if old.addon != new.addon and not toggled else pause, urgent=toggled)
+                self.queue.add(key, _AFTER_AN_EDIT if old.addon != new.addon and not toggled else 0, urgent=toggled)
             else:
                 self.queue.add(key, urgent=urgent and (toggled or old is None) and new.driver != OWN_DRIVER)
         related = {*state.stalled, *(old.depends_on if old else ())}
         if toggled:
             related |= {other for other, each in state.assignments.items() if name in each.depends_on}
         for other in (other for other in related if other != name and other in state.assignments):
-            self.queue.add((state.name, other), _BEFORE_A_REMOVAL)
+            self.queue.add((state.name, other), _AFTER_A_SIBLING)
 
     def _forget(self, state: ClusterState, name: str) -> None:
         del state.requeues[name]
@@ -219,9 +221,19 @@ class AddonReconciler:
             for other in state.stalled - {name}:
                 self.queue.add((state.name, other), _HEALTH_WHILE_WAITING)
         requeue.phase = result.phase
+        self._wake_takers(state, requeue, result)
         await self._publish(PassResult(state.name, assignment, result, warnings))
         if assignment.refusal and assignment.refusal.phase is Phase.BLOCKED and state.uid is None:
             await self._check_identity(state, name)
+
+    def _wake_takers(self, state: ClusterState, requeue: RequeueState, result: AddonResult) -> None:
+        """No event tells a sibling of an object that has moved between two local sources, or is free at last."""
+        offered = frozenset(ref_of(each) for each in result.resources if is_offered(each))
+        if offered - requeue.offered:
+            for other, each in state.assignments.items():
+                if other != result.name and each.state is State.ENABLED:
+                    self.queue.add((state.name, other), _AFTER_A_SIBLING)
+        requeue.offered = offered
 
     def _schedule(
         self, state: ClusterState, assignment: Assignment, requeue: RequeueState, outcome: Outcome, result: AddonResult

@@ -4,13 +4,14 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from addonctl import crashes
-from addonctl.controller.reconciler.state import ClusterState, read_uid
+from addonctl.controller.reconciler.state import ClusterState
 from addonctl.engine.driver import run_pass
 from addonctl.engine.events import Done, Ended, Event, Failed, Outcome, Planned, Written
 from addonctl.engine.reconcile import Reconciler, without_the_cluster
 from addonctl.engine.render_cache import RenderCache
 from addonctl.engine.request import Request
 from addonctl.engine.results import ResultBuilder
+from addonctl.kube.identity import read_uid
 from addonctl.model.objects import Obj, Ref
 from addonctl.model.results import AddonResult, Phase, Reason
 from addonctl.planner.owners.ownership import shareable
@@ -61,7 +62,8 @@ async def run(
 ) -> tuple[Outcome, AddonResult]:
     """`failure` is what `reach` has found."""
     assignment, connection, drift = state.assignments[name], state.connection, state.drift
-    request = Request(state.assignments, discovery_max_age=_DISCOVERY_SECONDS * 2)
+    delay = state.requeues[name].delay
+    request = Request(state.assignments, discovery_max_age=_DISCOVERY_SECONDS * 2, overdue=delay.overdue())
     builder, seen = ResultBuilder(name, assignment.state), _Seen()
     if ended := failure if assignment.needs_the_cluster else without_the_cluster(request, name):
         builder.add(Ended(ended))
@@ -72,6 +74,8 @@ async def run(
     def emit(event: Event) -> None:
         builder.add(event)
         seen.add(event)
+        if isinstance(event, Planned):
+            delay.note(event.plan.due)
 
     assert connection and drift
     drift.hold(name)

@@ -4,21 +4,26 @@ import random
 from dataclasses import dataclass, field, replace
 
 from addonctl.controller.reconciler.contention import Contention
+from addonctl.controller.reconciler.delay import RemovalDelay
 from addonctl.controller.runtime.queue import backoff
 from addonctl.engine.events import Failed, Outcome, Wait
-from addonctl.model.results import Action, AddonResult, Phase, Reason
+from addonctl.model.objects import Ref
+from addonctl.model.results import Action, AddonResult, Phase, Reason, ResourceResult
 
 
 @dataclass(slots=True)
 class RequeueState:
     """Of one addon's passes on one cluster, since its assignment last changed."""
 
+    delay: RemovalDelay
     phase: Phase | None = None
     failures: int = 0
     polls: int = 0
     contention: Contention = field(default_factory=Contention)
     # The message of a failed hook that is being run again.
     failed_hook: str = ""
+    # The objects that the last pass kept for a sibling.
+    offered: frozenset[Ref] = frozenset()
 
     def as_shown(self, outcome: Outcome, result: AddonResult) -> AddonResult:
         """Promise 17: a hook that fails again and again shows as failed while it runs, too."""
@@ -39,6 +44,9 @@ class RequeueState:
             # A block and a dead cluster end without an event. A broken source is costly to try.
             longest = 300 if result.phase is Phase.FAILED and not unreachable else 30
             return backoff(self.failures - 1, 0.5, longest), True
+        if isinstance(outcome, Wait) and (left := self.delay.remaining()) > 0:
+            self.polls = 0
+            return left + 0.01, False
         if result.phase is Phase.PROGRESSING:
             return backoff(self.polls, 0.5, 15) if isinstance(outcome, Wait) else backoff(self.polls, 10, 120), False
         self.failures = 0
@@ -49,8 +57,12 @@ class RequeueState:
         return soon or resync * random.uniform(0.8, 1.2), False
 
 
+def is_offered(resource: ResourceResult) -> bool:
+    return resource.action is Action.KEEP and resource.reason is Reason.HANDOVER
+
+
 def _holds_for_a_sibling(result: AddonResult) -> bool:
-    return any(each.action is Action.KEEP and each.reason is Reason.HANDOVER for each in result.resources)
+    return any(map(is_offered, result.resources))
 
 
 def is_stalled(outcome: Outcome, result: AddonResult) -> bool:

@@ -6,11 +6,8 @@ from dataclasses import dataclass, field
 from addonctl.controller.informers.drift import DriftInformer
 from addonctl.controller.reconciler.requeue import RequeueState
 from addonctl.engine.connection import ClusterConnection
-from addonctl.kube.client import Client
-from addonctl.kube.errors import ApiError
 from addonctl.kube.kubeconfig import Access
 from addonctl.model.assignment import Assignment
-from addonctl.model.objects import NAMESPACE, Ref, uid
 
 
 @dataclass(slots=True)
@@ -33,13 +30,3 @@ class ClusterState:
     @property
     def access(self) -> Access | None:
         return self.connection.client.access if self.connection else None
-
-
-async def read_uid(client: Client) -> str:
-    try:
-        found = await client.get(Ref(*NAMESPACE, "", "kube-system"), metadata_only=True)
-    except ApiError as error:
-        if error.status != 403:
-            raise
-        found = None
-    return uid(found) if found else ""

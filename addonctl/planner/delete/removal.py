@@ -7,7 +7,7 @@ from addonctl.model.guard import guard
 from addonctl.model.inventory import Entry
 from addonctl.model.objects import NAMESPACE, Obj, Ref, dig, terminating, uid
 from addonctl.model.results import Action, Reason
-from addonctl.planner.delete import cascade, keep, services
+from addonctl.planner.delete import cascade, holds, keep, services
 from addonctl.planner.owners import handover
 from addonctl.planner.owners.ownership import Ownership, carries_token, holder, ownership_of, proves
 from addonctl.planner.plan import WORKLOADS, PlanInput, Step, blocker, listed, removal_stage_of
@@ -55,6 +55,10 @@ def plan(
     deletes = [
         delete(ref, live, entry, _propagation(inputs, ref)) for ref, (entry, live) in proven.items() if ref not in kept
     ]
+    if held := holds.held(inputs, deletes, pruning=pruning):
+        removal.steps += held
+        removal.warnings += holds.warnings(held)
+        return removal
     if pruning and (excess := _over_the_prune_limit(inputs, deletes)):
         removal.steps += excess
         return removal
@@ -88,16 +92,13 @@ def _prove(inputs: PlanInput, leaving: Iterable[Entry]) -> tuple[Removal, _Prove
 def _kept(inputs: PlanInput, proven: _Proven, *, pruning: bool, lookups: bool) -> dict[Ref, Step]:
     """A step for each object that is ours and stays all the same."""
     reasons = _reasons_to_keep(inputs, proven, pruning=pruning, lookups=lookups)
-    takers, broken = handover.takers(inputs) if None in reasons.values() else ({}, [])
+    takers = handover.takers(inputs) if None in reasons.values() else {}
     kept = dict[Ref, Step]()
-    for ref, (entry, live) in proven.items():
+    for ref, (entry, _) in proven.items():
         if reason := reasons[ref]:
             kept[ref] = _keep(entry, reason, f"stays, since {keep.WHY[reason]}.")
         elif _moves_to_sibling(ref, takers):
-            kept[ref] = _keep(entry, Reason.HANDOVER, f'stays for the addon "{takers[ref]}", which renders it now.')
-        elif broken and pruning and not terminating(live):
-            message = f"stays until {listed(broken)} renders again, since it may have moved there."
-            kept[ref] = _keep(entry, Reason.HANDOVER, message)
+            kept[ref] = _keep(entry, Reason.HANDOVER, f'stays for the addon "{takers[ref]}", which renders it.')
     return kept
 
 

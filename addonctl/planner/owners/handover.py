@@ -3,25 +3,36 @@
 from collections.abc import Iterator
 
 from addonctl.model import wellknown
-from addonctl.model.inventory import Entry
+from addonctl.model.guard import guard
+from addonctl.model.inventory import Entry, Inventory
 from addonctl.model.objects import Obj, Ref, labels
 from addonctl.model.state import State
-from addonctl.planner.observed import Supply
+from addonctl.planner.observed import Sibling, Supply
+from addonctl.planner.owners import drivers
 from addonctl.planner.owners.ownership import Ownership, ownership_of
 from addonctl.planner.plan import PlanInput
 
 
+def _enabled(inputs: PlanInput) -> list[str]:
+    siblings = inputs.observed.siblings.items()
+    return [name for name, each in siblings if name != inputs.owner_labels.addon and each.state is State.ENABLED]
+
+
 def enabled_siblings(inputs: PlanInput) -> Iterator[tuple[str, Supply | None]]:
-    for name, sibling in inputs.observed.siblings.items():
-        if name != inputs.owner_labels.addon and sibling.state is State.ENABLED:
-            yield name, inputs.observed.supply(name)
+    return ((name, inputs.observed.supply(name)) for name in _enabled(inputs))
 
 
-def takers(inputs: PlanInput) -> tuple[dict[Ref, str], list[str]]:
-    """The sibling that renders each of the addon's objects, and the siblings that do not render."""
-    supplies = list(enabled_siblings(inputs))
-    wanted = {ref: name for name, supply in supplies if supply for ref in supply.refs if ref in inputs.entries}
-    return wanted, [name for name, supply in supplies if supply is None]
+def takers(inputs: PlanInput) -> dict[Ref, str]:
+    """The sibling that wants each of the addon's objects, now or once a rollout has reached it."""
+    wanted = ((name, inputs.observed.wanted_by(name) or ()) for name in _enabled(inputs))
+    return {ref: name for name, refs in wanted for ref in refs if ref in inputs.entries}
+
+
+@guard
+def unknown_siblings(inputs: PlanInput) -> set[str]:
+    """Promise 14: those that may want any object, for all that can be told."""
+    broken = (name for name in _enabled(inputs) if inputs.observed.wanted_by(name) is None)
+    return {*broken, *inputs.circumstances.unknown_siblings} - {inputs.owner_labels.addon}
 
 
 def given_up(inputs: PlanInput, ref: Ref, live: Obj) -> Entry | None:
@@ -36,11 +47,17 @@ def given_up(inputs: PlanInput, ref: Ref, live: Obj) -> Entry | None:
             return None
     inventory = inputs.observed.inventory(name)
     entry = inventory.entries.get(ref) if inventory else None
-    return (
-        entry
-        if ownership_of(live, entry, wellknown.OwnerLabels(name, inputs.owner_labels.owner)) is Ownership.OURS
-        else None
-    )
+    if not (inventory and entry) or _is_another_drivers(inputs, sibling, inventory):
+        return None
+    theirs = wellknown.OwnerLabels(name, inputs.owner_labels.owner)
+    return entry if ownership_of(live, entry, theirs) is Ownership.OURS else None
+
+
+@guard
+def _is_another_drivers(inputs: PlanInput, sibling: Sibling, inventory: Inventory) -> bool:
+    """Promise 13: our documents cannot give away what someone else has installed under the sibling's name."""
+    yielding = drivers.yields_to_controller(sibling, inventory, force=inputs.circumstances.force)
+    return inventory.state is State.ENABLED and bool(yielding or drivers.refusal(sibling, inventory))
 
 
 def taken(inputs: PlanInput, live: Obj) -> bool:

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import math
+import os
 import time
 from collections.abc import Awaitable, Callable, Hashable, Mapping
 from contextlib import suppress
@@ -97,3 +98,13 @@ class Fetcher:
             artifact = await fetch()
             self._known.put(location, (state, time.monotonic(), artifact), artifact.size)
             return artifact
+
+
+def is_at_hand(addon: Addon) -> bool:
+    """Whether its source is a local path that exists. If such a source cannot be fetched, its content is at fault."""
+    source = addon.spec.source
+    if source is None or (source.helm and source.helm.remote):
+        return False
+    local_source = source.manifests or source.kustomize
+    path = source.helm.chart if source.helm else local_source and local_source.path
+    return bool(path) and os.path.lexists(addon._resolve(str(path)))

@@ -1,0 +1,92 @@
+"""Promise 14: which objects an enabled sibling wants, before another addon deletes any."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from addonctl.engine import values
+from addonctl.engine.connection import ClusterConnection
+from addonctl.engine.render_cache import RenderCache
+from addonctl.engine.rendering import Renders
+from addonctl.engine.request import Request
+from addonctl.model.assignment import Assignment, after_rollouts
+from addonctl.model.errors import AddonctlError, ClusterError, SourceError
+from addonctl.model.guard import guard
+from addonctl.model.inventory import InputDigests, Inventory
+from addonctl.model.objects import Ref, digest
+from addonctl.model.results import Reason
+from addonctl.sources.fetch import fetcher
+from addonctl.sources.render.renderer import RenderInput
+
+_RENDERED_FROM = {"namespace", "source", "values", "values_from", "patches", "hooks", "crds"}
+
+
+def input_digests(assignment: Assignment, given: RenderInput) -> InputDigests:
+    return InputDigests(_spec_digest(assignment), given.artifact.digest[:24], digest(dict(given.values)))
+
+
+def _spec_digest(assignment: Assignment) -> str:
+    spec = assignment.addon.model_dump(mode="json", exclude_defaults=True, include={"spec": _RENDERED_FROM})
+    return digest([spec, dict(assignment.overrides)])
+
+
+@dataclass(frozen=True)
+class Siblings:
+    cache: RenderCache
+    connection: ClusterConnection
+    request: Request
+    renders: Renders
+
+    @cached_property
+    def _after_rollouts(self) -> Renders:
+        request = replace(self.request, assignments=after_rollouts(self.request.assignments))
+        return Renders(self.cache, self.connection, request, in_force=False)
+
+    async def wanted_by(self, name: str) -> frozenset[Ref] | None:
+        """None if that cannot be told."""
+        now = await _rendered(self.renders, name)
+        if now is None:
+            now = await self._by_inventory(name)
+        later = await self.wanted_later(name)
+        return None if now is None or later is None else now | later
+
+    @guard
+    async def wanted_later(self, name: str) -> frozenset[Ref] | None:
+        """By the revision that a rollout is bringing to this cluster."""
+        return await _rendered(self._after_rollouts, name) if self.request.assignments[name].pending else frozenset()
+
+    async def _by_inventory(self, name: str) -> frozenset[Ref] | None:
+        try:
+            inventory = (await self.connection.store.load(name)).inventory
+            if inventory is None or await self.may_have_changed(name, inventory):
+                return None
+        except AddonctlError:
+            return None
+        foreign = (ref for ref, reason in inventory.skipped if reason is Reason.FOREIGN)
+        return frozenset((*foreign, *(ref for ref, entry in inventory.entries.items() if not entry.kept)))
+
+    @guard
+    async def may_have_changed(self, name: str, inventory: Inventory) -> bool:
+        """Since its last whole apply. A part of its input that is out of reach counts as unchanged."""
+        assignment, applied, credentials = self.request.assignments[name], inventory.input, dict[str, str]()
+        if not (inventory.installed and applied and applied.spec == _spec_digest(assignment)):
+            return True
+        try:
+            found = await values.resolve(assignment.addon, self.connection.management, assignment.overrides)
+            credentials = found.credentials
+            if digest(found.merged) != applied.values:
+                return True
+        except (values.MissingValues, ClusterError):
+            pass
+        try:
+            artifact = await self.cache.fetcher.fetch(assignment.addon, credentials)
+        except SourceError:
+            return fetcher.is_at_hand(assignment.addon)
+        return not artifact.digest.startswith(applied.content)
+
+
+async def _rendered(renders: Renders, name: str) -> frozenset[Ref] | None:
+    try:
+        supply = await renders.supply(name)
+    except ClusterError:
+        return None
+    return supply.refs if supply else None

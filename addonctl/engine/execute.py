@@ -28,6 +28,7 @@ from addonctl.model.wellknown import OwnerLabels
 from addonctl.planner import health, record, unchanged
 from addonctl.planner.apply.writes import with_token
 from addonctl.planner.diff import fields
+from addonctl.planner.objects import stored
 from addonctl.planner.observed import ApplyFeedback
 from addonctl.planner.plan import Plan, Stage, Step, listed
 
@@ -114,7 +115,8 @@ class Execution:
         stopped_at = await self._stages(due)
         if self._plan.revision is not None and (stopped_at is None or stopped_at > Stage.POST_HOOKS):
             revision, digests = self._plan.revision, self._given.input
-            self._inventory = replace(self._inventory, installed=True, revision=revision, input=digests, hooks={})
+            applied = stored.settled(self._inventory)
+            self._inventory = replace(applied, installed=True, revision=revision, input=digests, hooks={})
         if recording and not self._unreachable:
             await self._record()
             # The inventory's own write is all that a change of driver takes.
@@ -130,7 +132,7 @@ class Execution:
 
     async def _record(self) -> None:
         inventory, checkpoint = self._inventory, self._given.checkpoint
-        if inventory.state is State.DISABLED and not inventory.entries:
+        if inventory.state is State.DISABLED and not (inventory.entries or inventory.generated):
             self._stored = await self._store.delete(inventory.addon, self._stored)
             return
         if checkpoint and not checkpoint.lookups and isinstance(self._outcome(), Done):
@@ -213,7 +215,7 @@ class Execution:
 
     async def _refused(self, step: Step, error: ApiError) -> None:
         rendered = self._given.rendered
-        said = refusals.explain(step, error, rendered)
+        said = refusals.explain(step, error, rendered.redactor(self._inventory) if rendered else None)
         if error.raced or error.status == 404 or error.namespace_is_terminating:
             self._conflict = said
         elif step.ref.custom and self._crds_written and error.status in (422, 500) and error.dead_webhook is None:

@@ -15,11 +15,13 @@ from addonctl.engine.siblings import Siblings
 from addonctl.engine.store import Stored
 from addonctl.model.checkpoint import Checkpoint
 from addonctl.model.errors import AddonctlError
+from addonctl.model.inventory import Inventory
 from addonctl.model.results import Action, Reason
 from addonctl.model.state import State
 from addonctl.model.wellknown import OwnerLabels
 from addonctl.planner import dependencies, disable, enable, health, status, takeover, unchanged
 from addonctl.planner.delete import holds
+from addonctl.planner.objects import frozen
 from addonctl.planner.observed import ApplyFeedback, Observed, Read, Supply
 from addonctl.planner.owners import drivers
 from addonctl.planner.plan import Circumstances, Plan, PlanInput, Step, blocker, listed
@@ -100,7 +102,9 @@ class Planning:
 
     async def _disable(self, stored: Stored) -> Decision:
         optional = await self.renders.optional(self.name)
-        return await self._settle(stored, lambda inputs: disable.plan(inputs, optional))
+        return await self._settle(
+            stored, lambda inputs: frozen.recording(inputs, optional, disable.plan(inputs, optional))
+        )
 
     async def _enable(self, stored: Stored) -> Decision:
         inputs = self._inputs(stored)
@@ -118,15 +122,15 @@ class Planning:
             self.emit(Rendering())
         rendered = await self.renders.get(self.name)
         # With new reads: those that were made before a render may be too old to justify a write.
-        decision = await self._settle(
-            stored, lambda inputs: enable.plan(inputs, rendered.desired, rendered.from_secrets)
-        )
+        request = self.request.assignments[self.name].regenerate
+        decision = await self._settle(stored, lambda inputs: _enabled(inputs, rendered, request))
         return replace(decision, rendered=rendered)
 
     async def _confirm(self, stored: Stored) -> Decision | None:
         inputs, inventory, own = self._inputs(stored), stored.inventory, self.request.assignments[self.name]
-        same_driver = inventory and (inventory.driver, inventory.controller) == (own.driver, own.controller)
-        if inputs.regenerate or not same_driver or (checkpoint := await self._checkpoint(inputs, stored)) is None:
+        asked = own.driver, own.controller, own.regenerate
+        as_recorded = inventory and (inventory.driver, inventory.controller, inventory.regenerated) == asked
+        if inputs.regenerate or not as_recorded or (checkpoint := await self._checkpoint(inputs, stored)) is None:
             return None
         observer = Observer(self.connection, self._supply_by_checkpoint, self.renders.offline, self.siblings.wanted_by)
         plan = await observer.settle(inputs.observed, lambda: unchanged.plan(inputs, checkpoint))
@@ -160,7 +164,7 @@ class Planning:
             OwnerLabels(name, self.connection.installation.owner),
             Observed(self.connection.client.apis, request.assignments, self.feedback, time.time()),
             stored.inventory,
-            request.operation.regenerate if isinstance(request.operation, Apply) else frozenset(),
+            _to_regenerate(request, name, stored.inventory),
             Circumstances(own.unknown_siblings, own.unapproved, supplied, request.overdue, request.force),
         )
 
@@ -171,6 +175,23 @@ class Planning:
     async def _settle(self, stored: Stored, planner: Callable[[PlanInput], Plan]) -> Decision:
         inputs = self._inputs(stored)
         return Decision(await self._observe(inputs, planner), inputs, stored)
+
+
+def _enabled(inputs: PlanInput, rendered: RenderedAddon, regenerate: str) -> Plan:
+    plan = frozen.recording(inputs, rendered.desired, enable.plan(inputs, rendered.desired, rendered.from_secrets))
+    assert plan.inventory
+    return replace(plan, inventory=replace(plan.inventory, regenerated=regenerate))
+
+
+def _to_regenerate(request: Request, name: str, inventory: Inventory | None) -> frozenset[str]:
+    """An annotation counts once, and only for an addon that this controller has installed before it came."""
+    own, operation = request.assignments[name], request.operation
+    driven = (
+        inventory and inventory.installed and (inventory.driver, inventory.controller) == (own.driver, own.controller)
+    )
+    if inventory and driven and own.regenerate not in ("", inventory.regenerated):
+        return frozen.names_in(own.regenerate)
+    return operation.regenerate if isinstance(operation, Apply) else frozenset()
 
 
 def _status(inputs: PlanInput) -> Plan:

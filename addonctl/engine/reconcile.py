@@ -134,8 +134,10 @@ def _draft(decision: Decision) -> Checkpoint | None:
 
 def _diffs(decision: Decision) -> dict[Ref, tuple[FieldChange, ...]]:
     inputs, rendered, diffs = decision.inputs, decision.rendered, {}
-    for step in decision.plan.steps:
-        if rendered and step.body and step.live:
-            old, manager = inputs.entries.get(step.ref), inputs.owner_labels.manager
-            diffs[step.ref] = compare.diff(step, manager, rendered.redactor, was_sensitive=bool(old and old.sensitive))
+    updates = [step for step in decision.plan.steps if step.body and step.live]
+    if rendered and updates:
+        redactor, manager = rendered.redactor(inputs.inventory, decision.plan.inventory), inputs.owner_labels.manager
+        for step in updates:
+            old = inputs.entries.get(step.ref)
+            diffs[step.ref] = compare.diff(step, manager, redactor, was_sensitive=bool(old and old.sensitive))
     return diffs

@@ -2,23 +2,23 @@
 
 from contextlib import suppress
 
-from addonctl.engine.rendering import RenderedAddon
 from addonctl.kube.client import Client
 from addonctl.kube.errors import ApiError, Unreachable
 from addonctl.model.apis import Resource
 from addonctl.model.guard import guard
 from addonctl.model.objects import SECRET, Obj, dig
+from addonctl.model.redaction import Redactor
 from addonctl.planner.objects.desired import Desired
 from addonctl.planner.plan import Step, listed
 
 
-def explain(step: Step, error: ApiError, rendered: RenderedAddon | None) -> str:
+def explain(step: Step, error: ApiError, redactor: Redactor | None) -> str:
     """Promise 12: the server quotes what it refuses."""
     if step.body and step.ref.group_kind == SECRET and not error.lacks_permission and error.dead_webhook is None:
         where = f" for {listed(set(error.fields))}" if error.fields else ""
         return error.explain(f"the server refused it{where}; its text is withheld, since it may quote the Secret")
     # The server quotes a whole pod template when it refuses to change one.
-    said = rendered.redactor.scrub(error.said) if rendered and not error.lacks_permission else error.said
+    said = redactor.scrub(error.said) if redactor and not error.lacks_permission else error.said
     return error.explain(said if len(said) < 700 else f"{said[:400]} … {said[-200:]}")
 
 

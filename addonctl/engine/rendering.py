@@ -16,8 +16,10 @@ from addonctl.engine.values import Values
 from addonctl.kube.errors import ApiError, Unreachable
 from addonctl.model.apis import Apis
 from addonctl.model.errors import AddonctlError, SourceError
+from addonctl.model.inventory import Inventory
 from addonctl.model.objects import Ref
 from addonctl.model.redaction import Redactor, strings_in
+from addonctl.planner.objects import stored
 from addonctl.planner.objects.desired import Desired
 from addonctl.planner.observed import Supply
 from addonctl.sources.errors import as_source_error
@@ -39,10 +41,10 @@ class RenderedAddon:
     def from_secrets(self) -> Redactor:
         return Redactor(self.values.secrets)
 
-    @cached_property
-    def redactor(self) -> Redactor:
-        """Also knows the rendered Secrets and the generated values."""
-        return Redactor((*self.values.secrets, *self.desired.secrets()))
+    def redactor(self, *inventories: Inventory | None) -> Redactor:
+        """Also knows the rendered Secrets, and the generated values: new ones, and those that are stored."""
+        kept = (text for each in inventories for text in stored.secrets(each))
+        return Redactor((*self.values.secrets, *self.desired.secrets(), *kept))
 
 
 class Renders:

@@ -45,6 +45,8 @@ class Assignment:
     unknown_siblings: tuple[str, ...] = ()
     # For a disabled addon: why its removal waits for an approval, with the way forward.
     unapproved: str = ""
+    # The text of the annotation that asks for new generated values.
+    regenerate: str = ""
 
     @property
     def depends_on(self) -> tuple[str, ...]:

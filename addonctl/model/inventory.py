@@ -24,7 +24,7 @@ from addonctl.model.state import State
 FORMAT = 1
 COMMAND_DRIVER = "cli"
 # Stored only when they hold something, so that an inventory from before them is written back as it was.
-_OPTIONAL = ("controller", "values", "input")
+_OPTIONAL = ("controller", "values", "input", "generated", "regenerated")
 
 
 class ControllerId(NamedTuple):
@@ -41,6 +41,17 @@ class InputDigests(NamedTuple):
     spec: str
     content: str
     values: str
+
+
+class GeneratedValue(NamedTuple):
+    """Promise 15: it is stored so that it outlives its field and its object."""
+
+    ref: Ref
+    # Keys, indexes, and list items by their name.
+    path: tuple[str | int | tuple[str], ...]
+    value: Any
+    # It is new, and replaces what the object holds.
+    renewing: bool = False
 
 
 class Origin(StrEnum):
@@ -95,6 +106,9 @@ class Inventory:
     health_checks: tuple[HealthCheck, ...] = ()
     # The names of the outside sources that supplied values for the last apply.
     values: tuple[str, ...] = ()
+    generated: tuple[GeneratedValue, ...] = field(default=(), repr=False)
+    # The last request for new generated values that came by an annotation. Each is carried out once.
+    regenerated: str = ""
     # These two are saved along with other changes, and never cause a write by themselves. The first is of `revision`.
     input: InputDigests | None = field(default=None, compare=False, repr=False)
     checkpoint: Any = field(default=None, compare=False, repr=False)

@@ -2,16 +2,18 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from addonctl.model.guard import guard
-from addonctl.model.inventory import Entry, Origin
+from addonctl.model.inventory import Entry, GeneratedValue, Origin
 from addonctl.model.objects import CONFIG_MAP, SECRET, Obj, Ref, dig, version_of
+from addonctl.model.state import State
 from addonctl.planner.diff import paths
 from addonctl.planner.diff.paths import ABSENT, Path
-from addonctl.planner.objects import generated
+from addonctl.planner.objects import generated, related, stored
 from addonctl.planner.objects.desired import Desired, Wanted
-from addonctl.planner.plan import PlanInput, listed
+from addonctl.planner.objects.related import Place, Values
+from addonctl.planner.plan import Plan, PlanInput, listed
 
 _POD_ANNOTATIONS = (
     ("spec", "template", "metadata", "annotations"),
@@ -31,10 +33,17 @@ class Frozen:
     warnings: list[str] = field(default_factory=list)
     # Those of them that hold until the input changes or the objects are renewed.
     lasting_warnings: tuple[str, ...] = ()
+    # What the inventory is to hold of them.
+    values: list[GeneratedValue] = field(default_factory=list, repr=False)
 
 
 def names_of(ref: Ref) -> set[str]:
     return {str(ref).lower(), f"{ref.kind}/{ref.name}".lower()}
+
+
+def names_in(annotation: str) -> frozenset[str]:
+    """The objects are separated by commas. What follows an @ only makes the request a new one."""
+    return frozenset(each.strip().lower() for each in annotation.partition("@")[0].split(",")) - {""}
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,30 +51,34 @@ class _Affected:
     """An object with generated fields."""
 
     wanted: Wanted
-    places: tuple[Path, ...]
-    # The cluster's values for those of the places that keep theirs.
+    # The values in use, for the fields that keep theirs.
     held: Mapping[Path, object] = field(repr=False)
 
 
 def freeze(inputs: PlanInput, desired: Desired) -> Frozen:
     found = [(each, places) for each in _objects_and_hooks(desired) if (places := _places(inputs, desired, each))]
-    renewing = {each.ref for each, _ in found if names_of(each.ref) & inputs.regenerate}
-    affected = [
-        _Affected(each, places, _values_in_use(inputs, desired, each, places, renewing)) for each, places in found
-    ]
-    known = generated.equivalents(pair for each in affected for pair in _rendered_and_held(each))
-    frozen, fresh = Frozen(), set[Ref]()
-    for each in affected:
-        ref = each.wanted.ref
-        frozen.bodies[ref], has_new_values = _body(each, {} if ref in renewing else known)
-        frozen.fields[ref] = tuple(each.held)
-        frozen.checksums[ref] = _checksum_names(each.places)
-        if has_new_values:
-            fresh.add(ref)
-    frozen.lasting_warnings = _unapplied_change_warnings(affected)
-    keeping = _keeping_values(affected)
+    rendered = {(each.ref, path): paths.get(each.body, path) for each, places in found for path in places}
+    in_use = {(each.ref, path): v for each, places in found for path, v in _values_in_use(inputs, each, places).items()}
+    renewing = _to_renew(inputs, _without_checksums(rendered), _without_checksums(in_use))
+    # Rewriting the checksums restarts the pods, so that they read what has changed.
+    restarting = {
+        each.ref for each, places in found if renewing or _pods_are_outdated(inputs, desired, each.ref, places)
+    }
+    renewing |= {(ref, path) for ref, path in rendered if generated.is_checksum(path) and ref in restarting}
+    held = {place: value for place, value in in_use.items() if place not in renewing}
+    applied = {**rendered, **held, **_applied(_without_checksums(rendered), in_use, renewing)}
+
+    frozen = Frozen()
+    for each, places in found:
+        _freeze_object(inputs, each, {path: applied[each.ref, path] for path in places}, in_use, frozen)
+    affected = [_Affected(each, {path: held[ref, path] for ref, path in held if ref == each.ref}) for each, _ in found]
+    fresh = {place[0] for place, value in _without_checksums(applied).items() if value == rendered[place]}
+    keeping, mismatched = _keeping_values(affected), related.mismatched(rendered, applied)
+    frozen.lasting_warnings = (*_unapplied_change_warnings(affected), *map(_certificate_warning, mismatched))
     frozen.warnings += frozen.lasting_warnings or _changed_input_warnings(inputs, desired, keeping)
-    frozen.warnings += _mismatch_warnings(fresh, keeping)
+    frozen.warnings += _mismatch_warnings(
+        fresh - {ref for ref, path in held if held[ref, path] == rendered[ref, path]}, keeping
+    )
     return frozen
 
 
@@ -73,22 +86,53 @@ def _objects_and_hooks(desired: Desired) -> tuple[Wanted, ...]:
     return (*desired.objects.values(), *desired.hooks.values())
 
 
+def _without_checksums(values: Values) -> Values:
+    return {place: value for place, value in values.items() if not generated.is_checksum(place[1])}
+
+
 @guard
-def _values_in_use(
-    inputs: PlanInput, desired: Desired, wanted: Wanted, places: tuple[Path, ...], renewing: set[Ref]
-) -> dict[Path, object]:
-    """The cluster's values for an object's generated fields, which a write must not rotate."""
-    live = inputs.observed.get(wanted.ref, full=True, version=version_of(wanted.body))
-    if not live or wanted.ref in renewing:
-        return {}
-    # Rewriting the checksums restarts the pods, so that they read what has changed.
-    restart = bool(renewing) or _pods_are_outdated(inputs, desired, wanted.ref, places)
-    values = {path: generated.live_value(live, wanted.body, wanted.twin, path) for path in places}
-    return {
-        path: value
-        for path, value in values.items()
-        if value not in (ABSENT, "") and not (restart and generated.is_checksum(path))
-    }
+def _values_in_use(inputs: PlanInput, wanted: Wanted, places: tuple[Path, ...]) -> dict[Path, object]:
+    """The values of an object's generated fields, which a write must not rotate: live ones, or else stored ones."""
+    live, values = inputs.observed.get(wanted.ref, full=True, version=version_of(wanted.body)), {}
+    for path in places:
+        value = generated.live_value(live, wanted.body, wanted.twin, path) if live else ABSENT
+        kept = stored.find(inputs.inventory, wanted, path)
+        values[path] = kept.value if kept and (kept.renewing or value in (ABSENT, "")) else value
+    return {path: value for path, value in values.items() if value not in (ABSENT, "")}
+
+
+def _to_renew(inputs: PlanInput, rendered: Values, in_use: Values) -> set[Place]:
+    named = {place for place in rendered if names_of(place[0]) & inputs.regenerate}
+    known = generated.equivalents((rendered[place], value) for place, value in in_use.items())
+    absent = (place for place in rendered if place not in in_use)
+    lacking = {place for place in absent if generated.substituted(rendered[place], known) == rendered[place]}
+    return related.renewed_with(named, rendered) | related.incomplete_certificates(rendered, in_use, lacking)
+
+
+def _applied(rendered: Values, in_use: Values, renewing: set[Place]) -> Values:
+    """A new value that repeats one in use gets that one. One in use that contains a renewed one gets the new part."""
+    held = {place: in_use[place] for place in rendered if place in in_use and place not in renewing}
+    known = generated.equivalents((rendered[place], value) for place, value in held.items())
+    values = {place: held.get(place, generated.substituted(value, known)) for place, value in rendered.items()}
+    renewed = generated.equivalents(
+        (in_use[place], values[place]) for place in renewing & in_use.keys() & rendered.keys()
+    )
+    containers = related.containers_of(renewing, rendered) & held.keys()
+    return values | {place: generated.substituted(held[place], renewed) for place in containers}
+
+
+def _freeze_object(
+    inputs: PlanInput, wanted: Wanted, values: Mapping[Path, object], in_use: Values, frozen: Frozen
+) -> None:
+    ref, body = wanted.ref, wanted.body
+    for path, value in values.items():
+        body, earlier = paths.put(body, path, value), stored.find(inputs.inventory, wanted, path)
+        renewing = value != in_use.get((ref, path), value) or bool(earlier and earlier.renewing)
+        if renewing or not generated.is_checksum(path):
+            frozen.values.append(GeneratedValue(ref, stored.key_of(wanted, path), value, renewing))
+    frozen.bodies[ref] = body
+    frozen.fields[ref] = tuple(path for path, value in values.items() if value == in_use.get((ref, path)))
+    frozen.checksums[ref] = _checksum_names(values)
 
 
 def _pods_are_outdated(inputs: PlanInput, desired: Desired, ref: Ref, places: tuple[Path, ...]) -> bool:
@@ -100,24 +144,6 @@ def _pods_are_outdated(inputs: PlanInput, desired: Desired, ref: Ref, places: tu
         and any(map(generated.is_checksum, places))
         and _configuration_changes(inputs, _objects_and_hooks(desired))
     )
-
-
-def _rendered_and_held(affected: _Affected) -> Iterator[tuple[object, object]]:
-    return ((paths.get(affected.wanted.body, path), value) for path, value in affected.held.items())
-
-
-def _body(affected: _Affected, known: Mapping[str, str]) -> tuple[Obj, bool]:
-    """The body to apply, and whether it has a newly generated value. `known` maps rendered values to live ones."""
-    body, has_new_values = affected.wanted.body, False
-    for path in affected.places:
-        rendered = paths.get(body, path)
-        if path in affected.held:
-            body = paths.put(body, path, affected.held[path])
-        elif isinstance(rendered, str) and rendered in known:
-            body = paths.put(body, path, known[rendered])
-        elif not generated.is_checksum(path):
-            has_new_values = True
-    return body, has_new_values
 
 
 def _checksum_names(places: Iterable[Path]) -> tuple[str, ...]:
@@ -139,6 +165,10 @@ def _unapplied_change_warnings(affected: Iterable[_Affected]) -> tuple[str, ...]
     if not stale:
         return ()
     return (f"a change is not applied, since it is mixed with a generated value: {listed(stale)}. {_ADVICE}",)
+
+
+def _certificate_warning(refs: set[Ref]) -> str:
+    return f"the generated certificates and keys of {listed(refs)} do not match each other. {_ADVICE}"
 
 
 def _changed_input_warnings(inputs: PlanInput, desired: Desired, keeping: set[Ref]) -> Iterator[str]:
@@ -180,3 +210,23 @@ def _configuration_changes(inputs: PlanInput, objects: Iterable[Wanted]) -> bool
             if ("data", key) not in (*each.generated, *each.left) and dig(live, "data", key) != value:
                 return True
     return False
+
+
+def recording(inputs: PlanInput, desired: Desired | None, plan: Plan) -> Plan:
+    """The plan, with the generated values of the addon's own objects in its inventory."""
+    if plan.inventory is None or desired is None:
+        return plan
+    enabled = plan.inventory.state is State.ENABLED
+    ours = {step.ref for step in plan.steps if step.entry} | desired.hooks.keys()
+    frozen = freeze(inputs, desired)
+    # A removal writes no new value, so it stores only those that are in use.
+    values = (each for each in frozen.values if each.ref in ours and (enabled or _is_in_use(each, frozen)))
+    earlier = (
+        *stored.refreshed(inputs, ours if desired.lookups or not enabled else ()),
+        *stored.dropped_keys(inputs, plan.steps),
+    )
+    return replace(plan, inventory=stored.with_values(plan.inventory, (*earlier, *values)))
+
+
+def _is_in_use(value: GeneratedValue, frozen: Frozen) -> bool:
+    return any(paths.get(frozen.bodies[value.ref], path) == value.value for path in frozen.fields[value.ref])

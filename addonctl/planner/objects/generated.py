@@ -2,8 +2,8 @@
 
 import base64
 import re
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, TypeGuard
 
 from addonctl.model.objects import SECRET, Obj, group_kind_of
 from addonctl.model.redaction import decoded
@@ -30,19 +30,25 @@ def detect(first: Any, second: Any, path: Path = ()) -> Iterator[Path]:
         yield path
 
 
-def is_checksum(path: Path) -> bool:
+def is_checksum(path: Sequence[object]) -> bool:
     """A pod template's annotation: it holds no data, and exists to restart the pods when it changes."""
-    return path[-4:-1] == ("template", "metadata", "annotations")
+    return tuple(path[-4:-1]) == ("template", "metadata", "annotations")
+
+
+def start_of_item(body: Obj, twin: Obj, path: Path) -> str:
+    """For a list item such as `--key=…`, the part before the generated value. Else empty."""
+    ours = paths.get(body, path)
+    if not (path and isinstance(path[-1], int) and isinstance(ours, str)):
+        return ""
+    start, sign, _ = ours.partition("=")
+    return start + sign if sign and str(paths.get(twin, path)).startswith(start + sign) else ""
 
 
 def live_value(live: Obj, body: Obj, twin: Obj, path: Path) -> Any:
-    """What the cluster holds for a generated field. A list item such as `--key=…` is found by its start."""
-    ours, theirs = paths.get(body, path), paths.get(twin, path)
+    """What the cluster holds for a generated field."""
     items = paths.get(live, path[:-1])
-    if path and isinstance(path[-1], int) and isinstance(items, list) and isinstance(ours, str):
-        start, sign, _ = ours.partition("=")
-        if sign and str(theirs).startswith(start + sign):
-            return next((item for item in items if str(item).startswith(start + sign)), ABSENT)
+    if isinstance(items, list) and (start := start_of_item(body, twin, path)):
+        return next((item for item in items if str(item).startswith(start)), ABSENT)
     return paths.get(live, path)
 
 
@@ -61,19 +67,41 @@ def hides_a_change(live: Any, body: Obj, twin: Obj, path: Path) -> bool:
     return len(held) != len(first) or any(a == b != c for a, b, c in zip(first, second, held, strict=True))
 
 
-def equivalents(pairs: Iterable[tuple[Any, Any]]) -> dict[str, str]:
-    """For each rendered value that is frozen somewhere, the live one, plain and in base64.
+def is_distinct(value: object) -> TypeGuard[str]:
+    return isinstance(value, str) and len(value) >= _DISTINCT
 
-    A copy that is absent, such as a password's second Secret, then gets the value that is in use.
-    """
+
+def plain(text: str) -> str:
+    """What it says, if it is text in base64, as in a Secret or a `caBundle`."""
+    inner = decoded(text)
+    return inner if inner and _encoded(inner) == text else text
+
+
+def contains(text: str, part: str) -> bool:
+    return len(part) >= _DISTINCT and (part in text or _encoded(part) in text)
+
+
+def equivalents(pairs: Iterable[tuple[Any, Any]]) -> dict[str, str]:
+    """For each value and the one that takes its place: both as they are, plain and in base64."""
     known: dict[str, str] = {}
-    for rendered, live in pairs:
-        if isinstance(rendered, str) and isinstance(live, str) and len(rendered) >= _DISTINCT:
-            known[_encoded(rendered)] = _encoded(live)
-            if decoded(rendered) and _encoded(decoded(rendered)) == rendered:
-                known[decoded(rendered)] = decoded(live)
-            known[rendered] = live
+    for old, new in pairs:
+        if is_distinct(old) and isinstance(new, str):
+            known[_encoded(old)] = _encoded(new)
+            if plain(old) != old:
+                known[plain(old)] = decoded(new)
+            known[old] = new
     return known
+
+
+def substituted(value: object, known: Mapping[str, str]) -> object:
+    """With each of the `equivalents` put in, be it the whole value or a part, such as the password in a URL."""
+    if not isinstance(value, str) or value in known:
+        return known[value] if isinstance(value, str) else value
+    parts = sorted((each for each in known if len(each) >= _DISTINCT), key=len, reverse=True)
+    if not parts:
+        return value
+    text = re.sub("|".join(map(re.escape, parts)), lambda match: known[match[0]], plain(value))
+    return text if plain(value) == value else _encoded(text)
 
 
 def _encoded(text: str) -> str:

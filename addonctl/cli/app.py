@@ -227,6 +227,40 @@ def release(
 
 
 @app.command()
+def approve(
+    addon: Annotated[str, Argument(help="The addon whose rollout or removals wait.")],
+    fleet: Annotated[str, Option(metavar="NAME", help="The Fleet.")],
+    revision: Annotated[
+        str | None, Option("--revision", metavar="REVISION", help="Refuse unless the Addon is at this revision.")
+    ] = None,
+    yes: o.Yes = False,
+    output: o.Output = None,
+    kubeconfig: o.Kubeconfig = None,
+    context: o.Context = None,
+    owner: o.Owner = None,
+    inventory_namespace: o.InventoryNamespace = None,
+    request_timeout: o.RequestTimeout = None,
+    log_level: o.LogLevel = None,
+) -> None:
+    """Let a halted rollout, or removals that are held, go on."""
+    from addonctl.cli import approve as approval
+    from addonctl.cli import running
+    from addonctl.cli.settings import read
+
+    with running.reporting():
+        settings = read(
+            kubeconfig=kubeconfig,
+            context=context,
+            owner=owner,
+            inventory_namespace=inventory_namespace,
+            request_timeout=request_timeout,
+            log_level=log_level,
+            output=output,
+        )
+        running.run(settings, approval.run(settings, fleet, addon, revision, yes=yes))
+
+
+@app.command()
 def run(
     listen: Annotated[str | None, Option(metavar="HOST:PORT", help="Serve /metrics, /healthz and /readyz.")] = None,
     source_root: Annotated[

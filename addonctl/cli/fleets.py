@@ -13,7 +13,7 @@ from addonctl.cli.settings import Settings
 from addonctl.cli.terminal import plain
 from addonctl.engine.cluster import Cluster, connect
 from addonctl.engine.request import Adopt
-from addonctl.fleet import survey
+from addonctl.fleet import forecast, survey
 from addonctl.fleet.adoption import FleetAdoption
 from addonctl.fleet.survey import ClusterResult, Survey
 from addonctl.model import wellknown
@@ -37,10 +37,17 @@ def _all(own: Result, clusters: Sequence[ClusterResult]) -> Result:
 
 
 def _show(
-    own: Result, clusters: Sequence[ClusterResult], output: str, view: tables.View, *, stderr: bool = False
+    own: Result,
+    clusters: Sequence[ClusterResult],
+    output: str,
+    view: tables.View,
+    warnings: Sequence[str] = (),
+    *,
+    stderr: bool = False,
 ) -> None:
     if output == "json":
-        print(json.dumps(own.to_dict() | {"clusters": [each.to_dict() for each in clusters]}, indent=2))
+        across = {"clusters": [each.to_dict() for each in clusters], "warnings": list(warnings)}
+        print(json.dumps(own.to_dict() | across, indent=2))
         return
     view = replace(view, fold=terminal.is_terminal(stderr=stderr))
     sections = [("This cluster", "", own)] * bool(own.addons)
@@ -55,6 +62,7 @@ def _show(
         )
         for each in clusters
     )
+    terminal.show(*(plain(each, "yellow") for each in warnings), stderr=stderr)
     counts = ", ".join(f"{count} {word}" for word, count in outcomes.items())
     terminal.show(plain(f"{len(clusters)} clusters{': ' * bool(clusters)}{counts}.", "bold"), stderr=stderr)
 
@@ -74,7 +82,7 @@ async def plan(
         planned = await cluster.plan(given, states, force=True)
         own = Result(tuple(each for each in planned if each.phase is not Phase.UNMANAGED))
         clusters = await _survey(cluster, settings).run(fleets, rivals, given, survey.plan)
-    _show(own, clusters, settings.output, view)
+    _show(own, clusters, settings.output, view, [line for each in fleets for line in forecast.warnings(each, clusters)])
     return exit_code(_all(own, clusters), check=check)
 
 
@@ -130,6 +138,7 @@ async def status(settings: Settings, name: str, only: Sequence[str]) -> Exit:
         ]
         terminal.show(*tables.phase_table(["CLUSTER", "PHASE", *columns], rows))
         terminal.show(*(plain(f"{each}: {report.message}") for each, report in reports.items() if report.message))
+        terminal.show(*(plain(f"warning: {each}", "yellow") for each in dig(fleet, "status", "warnings") or ()))
         summary = f"{name} is {dig(fleet, 'status', 'phase') or 'not seen by a controller yet'}"
         terminal.show(plain(": ".join(filter(None, [summary, dig(fleet, "status", "message")])), "bold"))
     found_phases = {phase for each in phases.values() for phase in each.values()}

@@ -188,13 +188,15 @@ class Manager:
         queues.reports.start(self._reports.reconcile)
         queues.statuses.start(self._statuses.reconcile)
         queues.events.start(self._writer.write_events)
-        fleets = FleetReconciler(client, setup.options.installation, caches, self._writer, setup.metrics)
+        fleets = FleetReconciler(
+            client, setup.options.installation, caches, self._writer, setup.metrics, queues.fleets.queue.add
+        )
         queues.fleets.start(fleets.reconcile)
 
     # The event handlers. Each maps a change to keys.
 
     def _addon_changed(self, name: str, old: CachedAddon | None, new: CachedAddon | None) -> None:
-        if old and new and old.version == new.version:
+        if old and new and (old.version, old.toggle) == (new.version, new.toggle):
             return
         self._queues.references.add(name)
         self._queues.cluster(MANAGEMENT)
@@ -223,7 +225,9 @@ class Manager:
     def _report_changed(self, cluster: str, old: CachedReport | None, new: CachedReport | None) -> None:
         self._enqueue_report(cluster)
         # Another shard's report tells which of the names here stand for the same cluster.
-        if cluster != MANAGEMENT and (old and old.status.id) != (new and new.status.id):
+        if cluster != MANAGEMENT and (old and (old.status.id, old.regenerate)) != (
+            new and (new.status.id, new.regenerate)
+        ):
             self._queues.clusters.add(cluster)
         for fleet in self._caches.memberships(cluster):
             self._enqueue_fleet(fleet)
@@ -232,6 +236,8 @@ class Manager:
         before, after = old.readable if old else None, new.readable if new else None
         if before and after and before.good == after.good:
             self._queues.clusters.add(*{cluster for cluster, _ in before.reached.items() ^ after.reached.items()})
+            self._queues.clusters.add(*set(before.removals.held).symmetric_difference(after.removals.held))
+            self._queues.clusters.add(*set(before.removals.allowed).symmetric_difference(after.removals.allowed))
             self._enqueue_fleet(key[0])
         else:
             self._enqueue_members(key[0])

@@ -24,7 +24,7 @@ from addonctl.model.errors import InvalidInput, SourceError
 from addonctl.model.results import AddonResult, Result
 from addonctl.model.schema import check_name
 from addonctl.model.state import State
-from addonctl.planner.objects.frozen import names_of
+from addonctl.planner.objects.frozen import named_in, names_of
 from addonctl.planner.plan import listed
 
 if TYPE_CHECKING:
@@ -168,6 +168,7 @@ async def _check_regenerate(reconciler: Reconciler, names: frozenset[str]) -> No
     await reconciler.connection.discovery()
     generated = []
     for name in (name for name, each in reconciler.request.assignments.items() if each.state is State.ENABLED):
+        reconciler.renders.renew(name, named_in((await reconciler.connection.store.load(name)).inventory, names))
         desired = (await reconciler.renders.get(name)).desired
         generated += [each.ref for each in (*desired.objects.values(), *desired.hooks.values()) if each.generated]
     if unknown := names - {name for ref in generated for name in names_of(ref)}:

@@ -100,7 +100,8 @@ class Execution:
             return PlanAgain(self._conflict, feedback=self._feedback)
         if self._waits and self._written:
             return PlanAgain(self._waits, conflict=False, feedback=self._feedback)
-        return Wait(self._waits, self._plan.awaited) if self._waits else Done()
+        awaited = self._plan.awaited.union(step.awaited for step in self._plan.steps if step.awaited)
+        return Wait(self._waits, awaited) if self._waits else Done()
 
     async def _run(self) -> None:
         steps = [step for step in self._plan.steps if step.writes or step.waits or step.failed]

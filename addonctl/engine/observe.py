@@ -13,7 +13,18 @@ from addonctl.kube.errors import AnswerTooDeep, AnswerTooLarge, ApiError
 from addonctl.model.apis import Resource
 from addonctl.model.objects import Obj, Ref
 from addonctl.model.wellknown import ADDON_LABEL
-from addonctl.planner.observed import Listing, Observed, Question, Read, Records, Renders, RendersOffline, Supply, Wants
+from addonctl.planner.observed import (
+    AllRecords,
+    Listing,
+    Observed,
+    Question,
+    Read,
+    Records,
+    Renders,
+    RendersOffline,
+    Supply,
+    Wants,
+)
 
 T = TypeVar("T")
 # From this many reads of one kind in one namespace, a list is tried first.
@@ -60,6 +71,8 @@ class Observer:
                 return await _listing(client, question)
             case Records(addon):
                 return (await self.connection.store.load(addon)).inventory
+            case AllRecords():
+                return await self.connection.store.of_all_installations()
             case Renders(addon):
                 return await self.supply(addon)
             case Wants(addon):

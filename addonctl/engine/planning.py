@@ -22,6 +22,7 @@ from addonctl.model.wellknown import OwnerLabels
 from addonctl.planner import dependencies, disable, enable, health, status, takeover, unchanged
 from addonctl.planner.delete import holds
 from addonctl.planner.objects import frozen
+from addonctl.planner.objects.recording import with_generated_values
 from addonctl.planner.observed import ApplyFeedback, Observed, Read, Supply
 from addonctl.planner.owners import drivers
 from addonctl.planner.plan import Circumstances, Plan, PlanInput, Step, blocker, listed
@@ -103,7 +104,7 @@ class Planning:
     async def _disable(self, stored: Stored) -> Decision:
         optional = await self.renders.optional(self.name)
         return await self._settle(
-            stored, lambda inputs: frozen.recording(inputs, optional, disable.plan(inputs, optional))
+            stored, lambda inputs: with_generated_values(inputs, optional, disable.plan(inputs, optional))
         )
 
     async def _enable(self, stored: Stored) -> Decision:
@@ -116,6 +117,7 @@ class Planning:
                     return Decision(Plan(waits=listed(awaited), awaited=frozenset(awaited.values())), inputs, stored)
                 await self.connection.discovery()
             self.renders.try_again(self.name)
+        self.renders.renew(self.name, frozen.named_in(stored.inventory, inputs.regenerate))
         if not self.renders.at_hand(await self.renders.input(self.name)):
             if confirmed := await self._confirm(stored):
                 return confirmed
@@ -162,7 +164,12 @@ class Planning:
         return PlanInput(
             own.addon,
             OwnerLabels(name, self.connection.installation.owner),
-            Observed(self.connection.client.apis, request.assignments, self.feedback, time.time()),
+            Observed(
+                self.connection.client.apis,
+                request.assignments,
+                self.feedback,
+                self.connection.client.http.server_time(),
+            ),
             stored.inventory,
             _to_regenerate(request, name, stored.inventory),
             Circumstances(own.unknown_siblings, own.unapproved, supplied, request.overdue, request.force),
@@ -178,9 +185,15 @@ class Planning:
 
 
 def _enabled(inputs: PlanInput, rendered: RenderedAddon, regenerate: str) -> Plan:
-    plan = frozen.recording(inputs, rendered.desired, enable.plan(inputs, rendered.desired, rendered.from_secrets))
+    plan = with_generated_values(inputs, rendered.desired, enable.plan(inputs, rendered.desired, rendered.from_secrets))
     assert plan.inventory
-    return replace(plan, inventory=replace(plan.inventory, regenerated=regenerate))
+    holders = (step.ref for step in plan.steps if step.entry and step.entry.generated)
+    known = {name for ref in holders for name in frozen.names_of(ref)}
+    plan = replace(plan, inventory=replace(plan.inventory, regenerated=regenerate))
+    if not (unknown := frozen.names_in(regenerate) - known):
+        return plan
+    warning = f"the regenerate annotation names {listed(unknown)}, and no such object has generated values."
+    return replace(plan, warnings=(*plan.warnings, warning), source_warnings=(*plan.source_warnings, warning))
 
 
 def _to_regenerate(request: Request, name: str, inventory: Inventory | None) -> frozenset[str]:

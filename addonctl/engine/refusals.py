@@ -24,7 +24,11 @@ def explain(step: Step, error: ApiError, redactor: Redactor | None) -> str:
 
 def advice(step: Step, error: ApiError) -> str:
     immutable = error.status == 422 and step.live and ("immutable" in error.said or "Forbidden" in error.said)
-    return " To replace the object, list it in recreate." if immutable and not step.recreatable else ""
+    return (
+        " To replace the object, list it in recreate. One that is kept is never replaced."
+        if immutable and not step.recreatable
+        else ""
+    )
 
 
 def is_by_own_webhook(step: Step, error: ApiError, desired: Desired) -> bool:

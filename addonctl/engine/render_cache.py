@@ -22,7 +22,7 @@ from addonctl.lru import Lru
 from addonctl.model.apis import Apis
 from addonctl.model.errors import SourceError
 from addonctl.model.guard import guard
-from addonctl.model.objects import group_kind_of
+from addonctl.model.objects import Ref, group_kind_of
 from addonctl.model.rendered import Rendered
 from addonctl.model.wellknown import OwnerLabels
 from addonctl.planner.objects import desired
@@ -97,7 +97,9 @@ class RenderCache:
         apis = connection.client.apis
         return bool(self._find_shared(given.digest, apis) or self._find_private(connection, given, apis))
 
-    async def get(self, connection: ClusterConnection, given: RenderInput, apis: Apis, *, in_force: bool) -> Render:
+    async def get(
+        self, connection: ClusterConnection, given: RenderInput, apis: Apis, hidden: frozenset[Ref], *, in_force: bool
+    ) -> Render:
         """Only the revision that is `in_force` on the cluster takes the addon's one private place."""
         own = self._find_private(connection, given, apis)
         if own and (_is_held(own) or await still_answers(connection.client, apis, own.reads)):
@@ -106,7 +108,7 @@ class RenderCache:
             await self._running[given.digest].wait()
         if found := self._find_shared(given.digest, apis):
             return found
-        endpoint = Endpoint(connection.client, apis)
+        endpoint = Endpoint(connection.client, apis, hidden)
         leading = self._running.setdefault(given.digest, endpoint.looked_up) is endpoint.looked_up
         try:
             render = await self._render(given, apis, endpoint, given.digest)

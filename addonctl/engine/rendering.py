@@ -56,6 +56,7 @@ class Renders:
         self._inputs: dict[str, tuple[RenderInput, Values]] = {}
         self._rendered: dict[str, RenderedAddon] = {}
         self._failures: dict[str, str] = {}
+        self._renewing: dict[str, frozenset[Ref]] = {}
         self._locks = defaultdict[str, asyncio.Lock](asyncio.Lock)
 
     async def input(self, name: str) -> RenderInput:
@@ -81,10 +82,18 @@ class Renders:
                 if earlier and earlier.render.rendered.holds_on(apis):
                     render = earlier.render
                 else:
-                    render = await self._cache.get(self._connection, given, apis, in_force=self._in_force)
+                    hidden = self._renewing.get(name, frozenset())
+                    render = await self._cache.get(self._connection, given, apis, hidden, in_force=self._in_force)
                 desired = await render.prepare(given, apis, self._connection.installation.owner)
             self._rendered[name] = RenderedAddon(given, render, desired, found, apis)
             return self._rendered[name]
+
+    def renew(self, name: str, refs: frozenset[Ref]) -> None:
+        """The chart's `lookup` will not find these objects, so that it generates their values anew."""
+        if refs and name not in self._renewing:
+            self._renewing[name] = refs
+            self._rendered.pop(name, None)
+            self._cache.release(self._connection, name)
 
     def try_again(self, name: str) -> None:
         """Otherwise a source that has failed is not run again for this request."""

@@ -72,7 +72,7 @@ class ResultBuilder:
             return _row(step)
         message = f"waits for {step.waits}." if step.waits and not step.writes else "is not reached yet."
         origin = _row(step).origin if step.live else ""
-        reason = Reason.DELAY if step.reason is Reason.DELAY else Reason.WAITING
+        reason = step.reason if step.reason in (Reason.DELAY, Reason.APPROVAL) else Reason.WAITING
         return ResourceResult(*step.ref, Action.SKIP, reason, message, origin=origin)
 
     def _refusals(self, plan: Plan) -> str:

@@ -50,7 +50,7 @@ class Store:
         if secret.get("type") != TYPE:
             raise _unusable(ref, "is some other Secret")
         try:
-            inventory = stored_form.decode(base64.b64decode(dig(secret, "data", _KEY) or ""))
+            inventory = _decode(secret)
         except NewerInventory:
             raise InventoryError(f"its inventory {ref} was written by a newer addonctl. Upgrade addonctl.") from None
         except ValueError:
@@ -66,6 +66,20 @@ class Store:
         )
         named = ((ref, labels(secret)[wellknown.INVENTORY_LABEL]) for ref, secret in found.items())
         return sorted(addon for ref, addon in named if ref == self.ref(addon) and re.fullmatch(NAME_PATTERN, addon))
+
+    async def of_all_installations(self) -> dict[wellknown.OwnerLabels, Inventory | None]:
+        """None for one that cannot be read. A copy under another name is left out."""
+        secrets = await self.client.list(
+            self.client.resource(SECRET), self.namespace, selector=wellknown.INVENTORY_LABEL
+        )
+        found = dict[wellknown.OwnerLabels, Inventory | None]()
+        for ref, secret in secrets.items():
+            addon, owner = (labels(secret).get(key, "") for key in (wellknown.INVENTORY_LABEL, wellknown.OWNER_LABEL))
+            if ref == replace(self, owner=owner).ref(addon):
+                found[wellknown.OwnerLabels(addon, owner)] = None
+                with suppress(ValueError):
+                    found[wellknown.OwnerLabels(addon, owner)] = _decode(secret)
+        return found
 
     def check_size(self, plan: Plan) -> None:
         """Of the inventory as it will be once the whole plan is carried out."""
@@ -112,6 +126,10 @@ class Store:
         if before.live:
             await self.client.delete(self.ref(addon), before.live)
         return Stored()
+
+
+def _decode(secret: Obj) -> Inventory:
+    return stored_form.decode(base64.b64decode(dig(secret, "data", _KEY) or ""))
 
 
 def _unusable(ref: Ref, problem: str) -> InventoryError:

@@ -45,7 +45,10 @@ _PRESETS = {
         ready=(
             "has(cluster.status) && ((has(cluster.status.controlPlaneReady) && cluster.status.controlPlaneReady) || "
             "(has(cluster.status.initialization) && has(cluster.status.initialization.controlPlaneInitialized) && "
-            "cluster.status.initialization.controlPlaneInitialized))"
+            "cluster.status.initialization.controlPlaneInitialized) || "
+            # Without a controlPlaneRef, only this condition is set.
+            "(has(cluster.status.conditions) && cluster.status.conditions.exists(each, "
+            'each.type == "ControlPlaneInitialized" && each.status == "True")))'
         ),
     ),
     "secrets": Provider(SECRET, ("cluster.metadata.name",), selector=CLUSTER_LABEL),

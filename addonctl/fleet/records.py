@@ -56,7 +56,7 @@ class StoredRollout:
         if self.readable is None:
             raise InvalidInput(
                 f"the rollout record {self.ref} is damaged or newer. "
-                "Upgrade addonctl, or delete it to give every cluster the Addon as it is now."
+                "Upgrade addonctl, or delete it. A rollout that was under way then halts until it is approved."
             )
         return self.readable
 

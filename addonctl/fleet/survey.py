@@ -14,7 +14,7 @@ from addonctl.engine.driver import run_once
 from addonctl.engine.reconcile import Reconciler
 from addonctl.engine.render_cache import RenderCache
 from addonctl.engine.request import Request
-from addonctl.fleet import records, toggles
+from addonctl.fleet import entries, records, toggles
 from addonctl.fleet.assign import AddonDocument, Documents, assign
 from addonctl.fleet.drivers import DriverIndex
 from addonctl.fleet.kubeconfigs import access_to
@@ -33,7 +33,6 @@ from addonctl.model.fleet import Fleet
 from addonctl.model.objects import SECRET, Ref
 from addonctl.model.results import AddonResult, Phase, Result
 from addonctl.model.schemas import ADDON, FLEET
-from addonctl.model.yamlio import Document
 
 _AT_ONCE, _PATIENCE = 16, 2
 
@@ -60,9 +59,7 @@ async def stored_fleets(client: Client) -> dict[str, Fleet]:
     resource, fleets = (await client.discovery()).find(FLEET), {}
     for ref, live in (await client.list(resource, truncate=True) if resource else {}).items():
         with suppress(InvalidInput):
-            fleet = documents.validate(Fleet, Document(live, str(ref), 0))
-            toggles.compile_all(fleet, provider_for(fleet.spec.clusters, in_cluster=False))
-            fleets[ref.name] = fleet
+            fleets[ref.name] = entries.read(live)
     return fleets
 
 
@@ -77,7 +74,8 @@ class Survey:
         self, fleets: Sequence[Fleet], rivals: Sequence[Fleet], given: Sequence[Addon], job: ClusterJob
     ) -> list[ClusterResult]:
         """`rivals` are other Fleets, which may drive the same addons."""
-        known = Documents(await self._addons(fleets, given), await read_uid(self._client), await self._rollouts())
+        addons, identity = await self._addons(fleets, given), await read_uid(self._client)
+        known = Documents(addons, identity, await self._rollouts(), preview=True)
         members = {fleet.name: await self._members(fleet) for fleet in (*rivals, *fleets)}
         by_cluster: dict[str, dict[str, Membership]] = {}
         for fleet, found in sorted(members.items()):
@@ -130,7 +128,7 @@ class Survey:
 
     async def _members(self, fleet: Fleet) -> dict[str, Membership]:
         provider = provider_for(fleet.spec.clusters, in_cluster=self._client.access.in_cluster)
-        toggles.compile_all(fleet, provider)
+        entries.check(fleet)
         found = await self._client.list(
             self._client.resource(provider.group_kind),
             provider.namespace,

@@ -32,6 +32,8 @@ class Toggle:
     problem: str = ""
     # For each place that `values` are taken from: whether it has a value now.
     supplied: Mapping[str, bool] = field(default_factory=dict)
+    # The text of the annotation that asks for new generated values.
+    regenerate: str = ""
 
     @property
     def silent(self) -> bool:
@@ -78,17 +80,6 @@ def problem_of(memberships: Sequence[Membership]) -> str:
     return next((each.problem for each in memberships if each.problem), "")
 
 
-def compile_all(fleet: Fleet, provider: Provider) -> None:
-    """Raises InvalidInput for an expression that could never work."""
-    texts = [*provider.names, provider.secret_namespace, provider.paused, provider.ready]
-    for addon in fleet.spec.addons:
-        texts += addon.values_from_cluster.values()
-        if addon.state_from and addon.state_from.expression:
-            texts.append(addon.state_from.expression)
-    for text in texts:
-        expressions.compiled(text, ("cluster",))
-
-
 def membership(fleet: Fleet, provider: Provider, ref: Ref, obj: Obj) -> Membership:
     """It does not raise: whatever is wrong with the object is that cluster's problem."""
     try:
@@ -108,7 +99,9 @@ def _membership(fleet: Fleet, provider: Provider, ref: Ref, obj: Obj) -> Members
     data = {"cluster": obj | {"metadata": meta}}
     if nesting.too_deep(data):
         raise InvalidInput(f"{ref} {nesting.TOO_DEEP}.")
-    selection = Selection(f"fleet/{fleet.name}", {addon.name: _toggle(addon, data) for addon in fleet.spec.addons})
+    read = {addon.name: _toggle(addon, data) for addon in fleet.spec.addons}
+    invalid = {name: Toggle(problem=problem) for name, problem in fleet._invalid.items()}
+    selection = Selection(f"fleet/{fleet.name}", read | invalid)
     try:
         if terminating(data["cluster"]):
             return Membership(ref, selection, DELETING)

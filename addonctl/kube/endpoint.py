@@ -9,18 +9,19 @@ import hashlib
 import re
 import secrets
 import zlib
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Iterable, Mapping
 from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING, NamedTuple
+from urllib.parse import unquote
 
 from addonctl.concurrency import cancel_all, together
 from addonctl.kube import answers
-from addonctl.kube.client import Client
+from addonctl.kube.client import Client, url
 from addonctl.kube.errors import ApiError, understood
 from addonctl.kube.kubeconfig import Access
 from addonctl.model.apis import Apis
 from addonctl.model.guard import guard
-from addonctl.model.objects import Obj, digest
+from addonctl.model.objects import Obj, Ref, digest
 from addonctl.model.yamlio import to_json
 
 if TYPE_CHECKING:
@@ -29,7 +30,7 @@ if TYPE_CHECKING:
 # A group's resource list, a list of objects, or one object. Never a subresource, such as a pod's exec or proxy.
 _PATH = re.compile(
     r"/(?:api|apis/(?P<group>[^/]+))/(?P<version>[^/]+)"
-    r"(?:(?:/namespaces/[^/]+)?/(?P<plural>[^/]+)(?:/(?!\.\.?$)[^/]+)?)?"
+    r"(?:(?:/namespaces/(?!\.\.?/)[^/]+)?/(?P<plural>[^/]+)(?:/(?!\.\.?$)[^/]+)?)?"
 )
 # After this long Helm is told to give up, so that no process waits for a cluster that hangs. The read goes on.
 _PATIENCE = 1.0
@@ -55,12 +56,18 @@ _NOT_FOUND = Answer.error(404, "not found")
 class Endpoint:
     """It gives one answer for each path, so the runs of one render see the same cluster."""
 
-    def __init__(self, client: Client | None, apis: Apis) -> None:
-        """Without a client, it finds no object."""
+    def __init__(self, client: Client | None, apis: Apis, hidden: Iterable[Ref] = ()) -> None:
+        """Without a client, it finds no object. Nor does it find those that are `hidden` by their names."""
         self.url = ""
         # Set by the first request that is not discovery.
         self.looked_up = asyncio.Event()
         self._client, self._apis = client, apis
+        self._hidden = {
+            url(resource, ref.namespace, ref.name, version)
+            for ref in hidden
+            if (resource := apis.resources.get(ref.group_kind))
+            for version in resource.versions
+        }
         self._prefix = f"/{secrets.token_urlsafe(24)}"
         self._lookups: dict[str, asyncio.Task[Answer]] = {}
         # Whether an answer came too late for Helm, or never.
@@ -123,7 +130,8 @@ class Endpoint:
     async def _look_up(self, path: str) -> Answer:
         self.looked_up.set()
         if path not in self._lookups:
-            self._lookups[path] = asyncio.create_task(_answer(self._client, self._apis, path))
+            client = None if path in self._hidden else self._client
+            self._lookups[path] = asyncio.create_task(_answer(client, self._apis, path))
         lookup = self._lookups[path]
         await asyncio.wait([lookup], timeout=_PATIENCE)
         if lookup.done() and not lookup.cancelled() and not lookup.exception():
@@ -151,7 +159,7 @@ async def still_answers(client: Client, apis: Apis, reads: Reads) -> bool:
 
 
 async def _answer(client: Client | None, apis: Apis, path: str) -> Answer:
-    if (match := _PATH.fullmatch(path)) is None:
+    if (match := _PATH.fullmatch(unquote(path))) is None:
         return _NOT_FOUND
     group, version = match["group"] or "", match["version"]
     served = [each for each in apis.resources.values() if each.group == group and version in each.versions]

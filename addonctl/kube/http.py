@@ -5,8 +5,10 @@ the repeat conflicts, and the pass looks again.
 """
 
 import logging
+import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
+from email.utils import parsedate_to_datetime
 from typing import TYPE_CHECKING, Any
 
 import tenacity
@@ -14,8 +16,9 @@ import tenacity
 from addonctl import openfiles
 from addonctl.concurrency import Limiter
 from addonctl.kube import answers
-from addonctl.kube.errors import ApiError, Unreachable
+from addonctl.kube.errors import ApiError, Unreachable, understood
 from addonctl.kube.transport import Transport
+from addonctl.model.guard import guard
 from addonctl.model.objects import Obj
 
 if TYPE_CHECKING:
@@ -48,9 +51,18 @@ class Http:
         self.timeout = timeout
         # Whether the last request got no answer.
         self.cut_off = False
+        # The Date header of the last answer, and when that came.
+        self._date = "", 0.0
         self._count = count
         self._may_write = may_write
         self._connections = Limiter(_CONNECTIONS, patience=_SLOW_SECONDS, most=_MOST_CONNECTIONS)
+
+    @guard
+    def server_time(self) -> float:
+        """Seconds since the epoch by the server's clock, which set the timestamps that it is compared with."""
+        date, received = self._date
+        with understood("reading the cluster's time"):
+            return parsedate_to_datetime(date).timestamp() + time.monotonic() - received if date else time.time()
 
     async def request(self, method: str, path: str, subject: str, *, truncate: bool = False, **options: Any) -> Obj:
         """As `read`, decoded. `truncate` is as in `answers.decode`."""
@@ -104,7 +116,7 @@ class Http:
                 async with await self.transport.send(method, path, query or {}, sent, body, seconds) as response:
                     log.debug("%s %s: %d", method, path, response.status)
                     self._count(method, str(response.status))
-                    self.cut_off = False
+                    self.cut_off, self._date = False, (response.headers.get("Date", ""), time.monotonic())
                     if response.status < 300:
                         try:
                             yield response

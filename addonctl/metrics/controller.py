@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 
 from prometheus_client import CONTENT_TYPE_LATEST, Counter, Gauge, Histogram, ProcessCollector
@@ -14,7 +15,6 @@ CONTENT_TYPE = CONTENT_TYPE_LATEST
 _SECONDS = (0.01, 0.05, 0.25, 1, 5, 30, 120)
 _REPAIRS = ("repaired", "fight")
 _FLEET_PHASES = ("ready", "progressing", "blocked", "failed", "paused")
-_ROLLOUT_PHASES = ("complete", "progressing", "halted")
 
 
 def process_registry() -> Registry:
@@ -64,6 +64,18 @@ class ControllerMetrics:
             ["fleet", "addon"],
             registry=registry,
         )
+        self._stalled = Gauge(
+            "addonctl_fleet_stalled",
+            "1 while a Fleet, or one of its addons, needs a person.",
+            ["fleet", "addon", "reason"],
+            registry=registry,
+        )
+        self._held = Gauge(
+            "addonctl_removals_held",
+            "Clusters whose removal waits for approval.",
+            ["fleet", "addon"],
+            registry=registry,
+        )
         self._requests = Counter("rest_client_requests", "API requests.", ["code", "method", "host"], registry=registry)
         self.leader = Gauge("leader_election_master_status", "1 while this replica leads.", ["name"], registry=registry)
         self.depth = Gauge("workqueue_depth", "Keys that wait for a worker.", ["name"], registry=registry)
@@ -83,7 +95,8 @@ class ControllerMetrics:
             buckets=_SECONDS,
             registry=registry,
         )
-        self._fleets: dict[str, list[str]] = {}
+        # By Fleet: the series that are set.
+        self._fleets: dict[str, list[tuple[Gauge, tuple[str, ...]]]] = {}
 
     @classmethod
     def of(cls, registry: Registry | None) -> "ControllerMetrics":
@@ -116,19 +129,22 @@ class ControllerMetrics:
                     _remove(metric, addon, word)
 
     def fleet(self, name: str, status: FleetStatus | None) -> None:
-        for addon in self._fleets.pop(name, ()):
-            _remove(self._updated, name, addon)
-            for phase in _ROLLOUT_PHASES:
-                _remove(self._rollouts, name, addon, phase)
-        for phase in _FLEET_PHASES:
-            if status:
-                self._clusters.labels(name, phase).set(getattr(status, phase))
-            else:
-                _remove(self._clusters, name, phase)
-        for each in (each for each in (status.addons if status else ()) if each.rollout):
-            self._fleets.setdefault(name, []).append(each.name)
-            self._rollouts.labels(name, each.name, each.rollout).set(1)
-            self._updated.labels(name, each.name).set(each.updated)
+        for gauge, labels in self._fleets.pop(name, ()):
+            _remove(gauge, name, *labels)
+        for gauge, labels, value in self._series_of(status) if status else ():
+            gauge.labels(name, *labels).set(value)
+            self._fleets.setdefault(name, []).append((gauge, labels))
+
+    def _series_of(self, status: FleetStatus) -> Iterator[tuple[Gauge, tuple[str, ...], int]]:
+        yield from ((self._clusters, (phase,), getattr(status, phase)) for phase in _FLEET_PHASES)
+        if status.reason:
+            yield self._stalled, ("", status.reason), 1
+        for each in status.addons:
+            yield from ((self._stalled, (each.name, reason), 1) for reason in each.reasons or ())
+            if each.rollout:
+                yield self._rollouts, (each.name, each.rollout), 1
+                yield self._updated, (each.name,), each.updated
+                yield self._held, (each.name,), each.held or 0
 
 
 def _remove(metric: Counter | Gauge | Histogram, *labels: str) -> None:

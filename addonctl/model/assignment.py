@@ -43,8 +43,8 @@ class Assignment:
     supplied: Mapping[str, bool] = field(default_factory=dict)
     # The addons that are named for this cluster, and of which it cannot be told what they render.
     unknown_siblings: tuple[str, ...] = ()
-    # For a disabled addon: why its removal waits for an approval, with the way forward.
-    unapproved: str = ""
+    # For a disabled addon: why its removal may not begin. It is blocked if a person has to approve it.
+    unapproved: Refusal | None = None
     # The text of the annotation that asks for new generated values.
     regenerate: str = ""
 

@@ -1,11 +1,26 @@
 """The `Fleet` document: which clusters, and what toggles each addon on them."""
 
+import math
+import re
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, StrictInt, model_validator
+from pydantic import Field, PrivateAttr, StrictInt, model_validator
 
 from addonctl.model.schema import Expression, LabelKey, LabelValue, Metadata, Model, Name, Text, matching
 from addonctl.model.source import ValuePath
+
+_UNITS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
+Duration = Annotated[str, matching(r"^([0-9]{1,6}[dhms]){1,4}$", "a duration with its unit, such as 90s, 15m or 1h30m")]
+Share = Annotated[str, matching(r"^(100|[1-9][0-9]?)%$", "a number, or 1% to 100%")]
+
+
+def seconds_of(duration: str) -> int:
+    return sum(int(number) * _UNITS[unit] for number, unit in re.findall(r"(\d+)(\D)", duration))
+
+
+def count_of(limit: int | str, total: int) -> int:
+    """A share is rounded up."""
+    return limit if isinstance(limit, int) else math.ceil(total * int(limit.removesuffix("%")) / 100)
 
 
 class Requirement(Model):
@@ -106,9 +121,7 @@ class FleetAddon(Model):
 class Rollout(Model):
     """How a change to an `Addon` spreads. A cluster's own toggle does not wait for it."""
 
-    max_in_progress: (
-        Annotated[StrictInt, Field(ge=1)] | Annotated[str, matching(r"^(100|[1-9][0-9]?)%$", "a number, or 1% to 100%")]
-    ) = Field(
+    max_in_progress: Annotated[StrictInt, Field(ge=1)] | Share = Field(
         default="10%",
         description="How many clusters change at a time: a number, or a share of the enabled ones, rounded up.",
     )
@@ -117,6 +130,24 @@ class Rollout(Model):
         ge=0,
         description="The rollout halts once this many clusters, and at least one, fail on the new revision.",
     )
+    progress_deadline: Duration = Field(
+        default="15m", description="A cluster that is not ready this long after it got the new revision has failed."
+    )
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if not seconds_of(self.progress_deadline):
+            raise ValueError("progressDeadline must be longer than zero")
+        return self
+
+
+class Removal(Model):
+    """From how many clusters each addon may be removed. Past that, all its pending removals wait for `approve`."""
+
+    max: Annotated[StrictInt, Field(ge=0)] | Share = Field(
+        description="A number of clusters, or a share of all that the Fleet selects, rounded up."
+    )
+    per: Duration = Field(default="1h", description="How long a removal counts.")
 
 
 class FleetSpec(Model):
@@ -125,6 +156,7 @@ class FleetSpec(Model):
     clusters: Clusters = Field(description="The clusters.")
     addons: list[FleetAddon] = Field(default_factory=list, description="The addons, each with its toggle.")
     rollout: Rollout = Field(default_factory=Rollout, description="How changes spread.")
+    removal: Removal | None = Field(default=None, description="Default: toggles may remove without limit.")
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -140,6 +172,9 @@ class Fleet(Model):
     kind: Literal["Fleet"] = Field(description="The document's kind.")
     metadata: Metadata = Field(description="The fleet's name.")
     spec: FleetSpec = Field(description="Which clusters, and which addons.")
+
+    # By addon: why its stored entry is invalid. `spec` has only the name of such an entry.
+    _invalid: dict[str, str] = PrivateAttr(default_factory=dict)
 
     @property
     def name(self) -> str:

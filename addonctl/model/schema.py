@@ -71,7 +71,9 @@ class Model(BaseModel):
 class Metadata(Model):
     name: Name = Field(description="The name, which also labels everything that belongs to it.")
     labels: dict[str, str] = Field(default_factory=dict, description="Not read by addonctl.")
-    annotations: dict[str, str] = Field(default_factory=dict, repr=False, description="Not read by addonctl.")
+    annotations: dict[str, str] = Field(
+        default_factory=dict, repr=False, description="The controller reads `addonctl.dev/regenerate` on an `Addon`."
+    )
 
     @model_validator(mode="before")
     @classmethod

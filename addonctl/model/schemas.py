@@ -54,7 +54,7 @@ def crds() -> list[Obj]:
         _crd("Fleet", Fleet.__doc__, FleetSpec, FleetStatus, [phase, *totals]),
         _crd(
             "ClusterReport",
-            "How a fleet's cluster stands. The controller writes it; editing it changes no addon.",
+            "How a fleet's cluster stands. The controller writes it, and reads only its regenerate annotations.",
             None,
             ReportStatus,
             [("Fleet", "string", ".status.fleets[0]"), phase, ("Ready", "string", ".status.ready")],

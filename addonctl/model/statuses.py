@@ -108,6 +108,10 @@ class FleetAddonStatus(Output):
     last_good_revision: str = Field(default="", description="What clusters get that the rollout has not reached.")
     updated: int = Field(default=0, description="Enabled clusters that are ready on `revision`.")
     failed: list[str] | None = Field(default=None, description="The first clusters that fail on `revision`.")
+    held: int | None = Field(default=None, description="The number of clusters whose removal waits for `approve`.")
+    reasons: list[str] | None = Field(
+        default=None, description="Why it needs a person: `halted`, `approval`, `invalid`."
+    )
 
 
 class FleetStatus(Output):
@@ -117,6 +121,8 @@ class FleetStatus(Output):
     conditions: list[Condition] = Field(default_factory=list, description="For `kubectl wait` and kstatus.")
     phase: str = Field(default="", description="The worst of its clusters' phases, or `halted`.")
     message: str = Field(default="", description="Why it is not ready.")
+    reason: str | None = Field(default=None, description="`invalid` if it cannot be read, or its clusters cannot.")
+    warnings: list[str] | None = Field(default=None, description="What stops nothing, and still needs a look.")
     clusters: int = Field(default=0, description="The clusters that it selects.")
     ready: int = Field(default=0, description="Clusters whose addons have all reached their state.")
     progressing: int = Field(default=0, description="Clusters that are on their way.")

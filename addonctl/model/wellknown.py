@@ -6,17 +6,22 @@ ADDON_LABEL = "addonctl.dev/addon"
 OWNER_LABEL = "addonctl.dev/owner"
 INVENTORY_LABEL = "addonctl.dev/inventory"
 TOKEN_ANNOTATION = "addonctl.dev/token"
+# Asks for new generated values: on an Addon, and followed by the addon's name on a ClusterReport.
+REGENERATE_ANNOTATION = "addonctl.dev/regenerate"
+REGENERATE_PREFIX = "regenerate.addonctl.dev/"
 
 HELM_PREFIX = "meta.helm.sh/"
 HELM_RELEASE = "meta.helm.sh/release-name"
 HELM_NAMESPACE = "meta.helm.sh/release-namespace"
 HELM_KEEP = "helm.sh/resource-policy"
+ARGO_OPTIONS = "argocd.argoproj.io/sync-options"
+FLUX_PRUNE = "kustomize.toolkit.fluxcd.io/prune"
 
 # What stops Helm, Argo CD and Flux from deleting a CRD, should one of them meet it later.
 KEEP_ANNOTATIONS = {
     HELM_KEEP: "keep",
-    "argocd.argoproj.io/sync-options": "Prune=false,Delete=false",
-    "kustomize.toolkit.fluxcd.io/prune": "disabled",
+    ARGO_OPTIONS: "Prune=false,Delete=false",
+    FLUX_PRUNE: "disabled",
 }
 
 

@@ -27,6 +27,14 @@ def refusal(name: str, siblings: Mapping[str, Sibling]) -> str:
     return ""
 
 
+def needed_by(name: str, siblings: Mapping[str, Sibling]) -> set[str]:
+    """The addons that this one depends on, however indirectly."""
+    found = [name]
+    for each in found:
+        found += [needed for needed in siblings[each].depends_on if needed in siblings and needed not in found]
+    return set(found[1:])
+
+
 def _dependents(name: str, siblings: Mapping[str, Sibling], state: State) -> list[str]:
     return [other for other, each in siblings.items() if each.state is state and name in each.depends_on]
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from addonctl.model.results import Action, Reason
 from addonctl.model.state import State
 from addonctl.planner import dependencies
-from addonctl.planner.delete import removal
+from addonctl.planner.delete import order, removal, services
 from addonctl.planner.objects.desired import Desired
 from addonctl.planner.owners import handover
 from addonctl.planner.owners.ownership import Ownership, holder, ownership_of
@@ -24,6 +24,8 @@ def plan(inputs: PlanInput, desired: Desired | None) -> Plan:
     inventory = recorded(inputs.inventory, steps, removed.forgotten)
     inventory = replace(inventory, state=State.DISABLED, installed=False, revision="", hooks={}, skipped=())
     first = dependencies.unremoved(inputs) if any(step.writes for step in steps) else []
+    if first and (early := services.calling_dependents(inputs, steps, first)):
+        return Plan(order.first_of_all(steps, early), inventory, warnings=tuple(removed.warnings))
     return Plan(
         steps,
         inventory,

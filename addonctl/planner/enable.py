@@ -11,22 +11,26 @@ from addonctl.model.redaction import Redactor
 from addonctl.model.results import Action, Reason
 from addonctl.model.state import State
 from addonctl.planner import dependencies, health
-from addonctl.planner.apply import crds, hooks, needs
+from addonctl.planner.apply import crds, hooks, needs, recovery, scaling
 from addonctl.planner.apply.writes import Writer
-from addonctl.planner.delete import cascade, holds, keep, removal
+from addonctl.planner.delete import cascade, holds, keep, notices, removal
 from addonctl.planner.objects.desired import Desired, Wanted
 from addonctl.planner.objects.frozen import freeze
 from addonctl.planner.owners import handover
 from addonctl.planner.owners.ownership import Ownership, holder, ownership_of, shareable, ways_forward
-from addonctl.planner.plan import Plan, PlanInput, Stage, Step, listed, stage_of
+from addonctl.planner.plan import Plan, PlanInput, Stage, Step, blocker, listed, stage_of
 from addonctl.planner.record import recorded
 
 
 def plan(inputs: PlanInput, desired: Desired, redactor: Redactor) -> Plan:
+    recovering = recovery.has_lost_its_inventory(inputs, desired)
+    if recovering:
+        inputs = replace(inputs, inventory=recovery.inventory(inputs, desired))
     frozen = freeze(inputs, desired)
     writer = Writer(inputs, desired, frozen, redactor)
     warnings = [*desired.warnings, *frozen.warnings, *needs.idle_rules(inputs)]
     steps = _rendered_steps(writer, warnings)
+    warnings += [*notices.lost_addresses(inputs, steps.values()), *([recovery.WARNING] if recovering else ())]
     running = hooks.plan(writer)
     needed = needs.check(inputs, desired, _to_apply(desired, running), steps)
     steps |= needed.blockers | {step.ref: step for step in needs.conflicts(inputs, desired.objects)}
@@ -139,9 +143,28 @@ def _step(writer: Writer, wanted: Wanted, warnings: list[str]) -> Step:
     step = writer.update(wanted, live) if found is Ownership.OURS else writer.adopt(wanted, live, inherited)
     if ref.group_kind == CRD:
         return _crd(inputs, wanted, step, warnings)
+    if claims := writer.claims_at_stake(wanted, live):
+        return _not_scaled_down(inputs, wanted, step, live, claims, warnings)
     if step.writes and any(rule.matches(ref, wanted.body) for rule in inputs.addon.spec.recreate):
         step = _recreatable(inputs, step, live, found)
     return _with_health(inputs, step, live)
+
+
+def _not_scaled_down(
+    inputs: PlanInput, wanted: Wanted, step: Step, live: Obj, claims: set[Ref], warnings: list[str]
+) -> Step:
+    """`Writer` has left `replicas` as it is, and applies the rest. Other ordinals cannot be applied in part."""
+    why = (
+        f"since whenScaled: Delete would then delete {listed(claims)}. "
+        "Scale it yourself, set whenScaled to Retain, or list it in allowDelete."
+    )
+    if scaling.first_ordinal(wanted.body) != scaling.first_ordinal(live):
+        return replace(blocker(step.ref, Reason.SCALE_DOWN, f"cannot get other ordinals, {why}"), entry=step.entry)
+    warnings.append(f"{step.ref} is not scaled down, {why}")
+    action = step.action if step.writes else Action.KEEP
+    return _with_health(
+        inputs, replace(step, action=action, reason=Reason.SCALE_DOWN, message="keeps its replicas."), live
+    )
 
 
 def _with_health(inputs: PlanInput, step: Step, live: Obj) -> Step:
@@ -194,4 +217,4 @@ def _recreatable(inputs: PlanInput, step: Step, live: Obj, found: Ownership) -> 
 def _must_not_be_recreated(inputs: PlanInput, entry: Entry, live: Obj) -> bool:
     # What the source said until now counts too: the data in the object was written under it.
     old = inputs.entries.get(entry.ref)
-    return bool(keep.reason(inputs, entry, live) or (old and old.keep))
+    return bool(keep.forbids_replacing(inputs, entry, live) or (old and old.keep))

@@ -13,6 +13,7 @@ from addonctl.model.apis import Apis
 from addonctl.model.inventory import ControllerId, Inventory
 from addonctl.model.objects import GroupKind, Obj, Ref
 from addonctl.model.state import State
+from addonctl.model.wellknown import OwnerLabels
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,6 +63,11 @@ class Records:
 
 
 @dataclass(frozen=True, slots=True)
+class AllRecords:
+    """Asks for the inventories of every installation, by their owners. None stands for one that cannot be read."""
+
+
+@dataclass(frozen=True, slots=True)
 class Supply:
     revision: str = ""
     refs: frozenset[Ref] = frozenset()
@@ -86,7 +92,7 @@ class Sibling(Protocol):
     def controller(self) -> ControllerId | None: ...
 
 
-Question = Read | Listing | Renders | RendersOffline | Wants | Records
+Question = Read | Listing | Renders | RendersOffline | Wants | Records | AllRecords
 
 
 @dataclass(frozen=True, slots=True)
@@ -103,7 +109,7 @@ class Observed:
     apis: Apis
     siblings: Mapping[str, Sibling] = field(default_factory=dict)
     feedback: ApplyFeedback = field(default_factory=ApplyFeedback)
-    # Seconds since the epoch.
+    # Seconds since the epoch, by the API server's clock.
     now: float = 0
     answers: dict[Hashable, Any] = field(default_factory=dict)
     unanswered: set[Question] = field(default_factory=set)
@@ -137,3 +143,7 @@ class Observed:
     def inventory(self, addon: str) -> Inventory | None:
         inventory: Inventory | None = self._ask(Records(addon), None)
         return inventory
+
+    def inventories(self) -> Mapping[OwnerLabels, Inventory | None]:
+        found: Mapping[OwnerLabels, Inventory | None] = self._ask(AllRecords(), {})
+        return found

@@ -6,6 +6,7 @@ from enum import IntEnum, auto
 
 from addonctl.model import objects
 from addonctl.model.addon import Addon
+from addonctl.model.assignment import Refusal
 from addonctl.model.guard import guard
 from addonctl.model.inventory import Entry, Inventory
 from addonctl.model.objects import Obj, Ref
@@ -94,6 +95,8 @@ class Step:
     entry: Entry | None = None
     # What later stages wait for.
     waits: str = ""
+    # The sibling that can bring that about.
+    awaited: str = ""
     failed: bool = False
     # May be deleted and created again if the server refuses the update.
     recreatable: bool = False
@@ -133,7 +136,7 @@ class Circumstances:
     """What the driver knows that may hold a delete back."""
 
     unknown_siblings: tuple[str, ...] = ()
-    unapproved: str = ""
+    unapproved: Refusal | None = None
     # For each outside source of values: whether it has any now.
     supplied: Mapping[str, bool] = field(default_factory=dict)
     # What has been due for the removal delay. None for a command, which has no delay.

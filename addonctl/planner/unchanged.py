@@ -47,7 +47,11 @@ def draft(
     inputs: PlanInput, desired: Desired, plan: Plan, key: str, capabilities: Capabilities | None
 ) -> Checkpoint | None:
     """The checkpoint for once this plan is carried out whole. Its key still lacks the inventory, which `seal` adds."""
-    if plan.blocked or plan.waits or any(step.waits or step.failed for step in plan.steps):
+    if (
+        plan.blocked
+        or plan.waits
+        or any(step.waits or step.failed or step.reason is Reason.SCALE_DOWN for step in plan.steps)
+    ):
         return None
     objects: list[OwnedObject | SkippedObject] = []
     for step in plan.steps:

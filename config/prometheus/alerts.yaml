@@ -43,6 +43,26 @@ spec:
           labels: {severity: warning}
           annotations:
             summary: "The rollout of {{ $labels.addon }} to {{ $labels.fleet }} has halted."
+        - alert: AddonctlRemovalHeld
+          expr: max by (fleet, addon) (addonctl_removals_held) > 0
+          for: 5m
+          labels: {severity: warning}
+          annotations:
+            summary: "The removal of {{ $labels.addon }} from clusters of {{ $labels.fleet }} waits for an approval."
+        - alert: AddonctlFleetInvalid
+          expr: max by (fleet) (addonctl_fleet_stalled{reason="invalid"})
+          for: 5m
+          labels: {severity: warning}
+          annotations:
+            summary: "The Fleet {{ $labels.fleet }}, or one of its addons, is invalid."
+        - alert: AddonctlChangeHeld
+          expr: >-
+            sum by (cluster, addon, reason)
+            (addonctl_resources{status="kept", reason=~"values|handover|scale-down|finalizer|owns-data"}) > 0
+          for: 1h
+          labels: {severity: warning}
+          annotations:
+            summary: "A prune or scale-down of {{ $labels.addon }} is held on {{ $labels.cluster }}."
         - alert: AddonctlQueueBacklog
           expr: max by (name) (workqueue_depth{job="addonctl"}) > 100
           for: 15m

@@ -16,7 +16,17 @@ from addonctl.model.wellknown import OwnerLabels
 from addonctl.planner import disable, enable
 from addonctl.planner.diff import fields
 from addonctl.planner.objects import desired
-from addonctl.planner.observed import ApplyFeedback, Listing, Observed, Read, Records, Renders, RendersOffline, Wants
+from addonctl.planner.observed import (
+    AllRecords,
+    ApplyFeedback,
+    Listing,
+    Observed,
+    Read,
+    Records,
+    Renders,
+    RendersOffline,
+    Wants,
+)
 from addonctl.planner.plan import PlanInput
 from tests.support.shapes import Shapes, with_meta
 
@@ -159,6 +169,8 @@ class Scene:
                 return {ref: each for ref, each in found.items() if each}
             case RendersOffline():
                 return frozenset(map(Ref.of, self.offline))
+            case AllRecords():
+                return {OwnerLabels(name, "us"): each for name, each in self.inventories.items()}
             case Records(name):
                 return self.inventories.get(name)
             case Wants(name):

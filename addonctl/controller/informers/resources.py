@@ -1,21 +1,20 @@
 """What the caches hold of addonctl's own resources. Whatever is wrong with one becomes that one's `problem`."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from addonctl import crashes
-from addonctl.fleet import toggles
+from addonctl.fleet import entries
 from addonctl.fleet.assign import AddonDocument
-from addonctl.fleet.providers import provider_for
 from addonctl.fleet.toggles import Toggle
-from addonctl.model import documents
+from addonctl.model import documents, wellknown
 from addonctl.model.errors import InvalidInput
 from addonctl.model.fleet import Fleet
-from addonctl.model.objects import Obj, Ref, dig, terminating, uid
+from addonctl.model.objects import Obj, Ref, annotations, dig, terminating, uid
 from addonctl.model.state import State
 from addonctl.model.statuses import ReportStatus
-from addonctl.model.yamlio import Document
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,6 +36,8 @@ class CachedFleet:
 class CachedReport:
     status: ReportStatus
     live: Obj = field(repr=False)
+    # By addon: the text of the annotation that asks for new generated values.
+    regenerate: Mapping[str, str]
 
 
 def _version(live: Obj) -> str:
@@ -53,8 +54,9 @@ def addon(base: Path, ref: Ref, live: Obj, old: CachedAddon | None) -> CachedAdd
     if terminating(live):
         return None
     version, envelope, state = _version(live), _envelope(live), State.UNMANAGED
+    regenerate = annotations(live).get(wellknown.REGENERATE_ANNOTATION, "")
     if old and old.version == version:
-        return replace(old, live=envelope)
+        return replace(old, live=envelope, toggle=replace(old.toggle, regenerate=regenerate))
     with suppress(InvalidInput):
         state = State.from_toggle(dig(live, "spec", "state"))
     try:
@@ -64,7 +66,7 @@ def addon(base: Path, ref: Ref, live: Obj, old: CachedAddon | None) -> CachedAdd
         # Enabled but without a source, it holds its siblings' prunes as any broken source does.
         toggle = Toggle(state if state is State.ENABLED else State.UNMANAGED, problem=problem)
         return CachedAddon(documents.placeholder(ref.name), problem, version, toggle=toggle, live=envelope)
-    return CachedAddon(parsed, "", version, toggle=Toggle(state), live=envelope)
+    return CachedAddon(parsed, "", version, toggle=Toggle(state, regenerate=regenerate), live=envelope)
 
 
 def fleet(ref: Ref, live: Obj, old: CachedFleet | None) -> CachedFleet | None:
@@ -74,8 +76,7 @@ def fleet(ref: Ref, live: Obj, old: CachedFleet | None) -> CachedFleet | None:
     if old and old.version == version:
         return replace(old, live=envelope)
     try:
-        parsed = documents.validate(Fleet, Document(live, f"Fleet/{ref.name}", 0))
-        toggles.compile_all(parsed, provider_for(parsed.spec.clusters, in_cluster=False))
+        parsed = entries.read(live)
     except Exception as error:
         return CachedFleet(version, envelope, problem=crashes.explain(error, fleet=ref.name))
     return CachedFleet(version, envelope, parsed)
@@ -83,4 +84,6 @@ def fleet(ref: Ref, live: Obj, old: CachedFleet | None) -> CachedFleet | None:
 
 def report(_: Ref, live: Obj, __: CachedReport | None) -> CachedReport:
     meta = {key: live["metadata"][key] for key in ("uid", "resourceVersion")}
-    return CachedReport(ReportStatus.of(live), {"metadata": meta})
+    prefix = wellknown.REGENERATE_PREFIX
+    regenerate = {key.removeprefix(prefix): text for key, text in annotations(live).items() if key.startswith(prefix)}
+    return CachedReport(ReportStatus.of(live), {"metadata": meta}, regenerate)

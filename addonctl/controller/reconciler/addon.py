@@ -160,7 +160,10 @@ class AddonReconciler:
         if new is None:
             self._forget(state, name)
         else:
-            state.requeues[name] = RequeueState(RemovalDelay(self._options.removal_delay))
+            # An approval does not start the removal delay again.
+            same_order = old is not None and replace(old, unapproved=new.unapproved) == new
+            delay = state.requeues[name].delay if same_order else RemovalDelay(self._options.removal_delay)
+            state.requeues[name] = RequeueState(delay)
             if old and new.state is not State.UNMANAGED and len(state.assignments) > 1:
                 self.queue.add(key, _AFTER_AN_EDIT if old.addon != new.addon and not toggled else 0, urgent=toggled)
             else:

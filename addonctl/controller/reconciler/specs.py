@@ -1,6 +1,7 @@
 """What the management cluster's documents say of each cluster, itself included."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 
 from addonctl.controller.informers.caches import Caches
 from addonctl.controller.reconciler.cluster import ClusterSpec
@@ -22,9 +23,9 @@ class ClusterSpecs:
         if cluster == MANAGEMENT:
             own = Selection(OWN_DRIVER, {name: each.toggle for name, each in self.caches.addons.cache.items()})
             return ClusterSpec([own], self.access if self.shard.first else None, self.uid, self.access.address)
-        memberships, report = list(self.caches.memberships(cluster).values()), self.caches.report(cluster)
-        selections = [each.selection for each in memberships]
-        return ClusterSpec(selections, self._access(cluster, memberships), report.id if report else "")
+        memberships, report = list(self.caches.memberships(cluster).values()), self.caches.reports.cache.get(cluster)
+        selections = [_regenerating(each.selection, report.regenerate if report else {}) for each in memberships]
+        return ClusterSpec(selections, self._access(cluster, memberships), report.status.id if report else "")
 
     def _access(self, cluster: str, memberships: list[Membership]) -> Access | str | None:
         if not memberships or any(each.idle for each in memberships) or not self.shard.has(cluster):
@@ -33,3 +34,8 @@ class ClusterSpecs:
             return problem
         known = self.caches.kubeconfigs.get(cluster)
         return known.access if known and known.place == (memberships[0].secrets, memberships[0].keys) else None
+
+
+def _regenerating(selection: Selection, asked: Mapping[str, str]) -> Selection:
+    changed = {name: replace(each, regenerate=asked[name]) for name, each in selection.toggles.items() if name in asked}
+    return replace(selection, toggles={**selection.toggles, **changed}) if changed else selection

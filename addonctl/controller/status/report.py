@@ -54,6 +54,9 @@ class ReportReconciler:
 
     def note(self, passed: PassResult) -> None:
         assignment, summary = passed.assignment, summaries.summary(passed.result, _MOST_LISTED)
+        if assignment.refusal and assignment.refusal.phase is Phase.PROGRESSING:
+            # While a rollout record is missing, the stored revisions are what shows whether one was lost.
+            return
         name, fleet = passed.result.name, assignment.driver.partition("/")[2]
         entry = ReportedAddon(**dict(summary), name=name, fleet=fleet, revision=assignment.revision)
         self._results.setdefault(passed.cluster, {})[name] = entry

@@ -9,6 +9,8 @@ from addonctl.model.results import Action, AddonResult, Reason, ResourceResult, 
 from addonctl.model.statuses import Condition, Counts, Listed, Summary
 
 _LONGEST_MESSAGE = 1000
+# The first shard reads from a report whether a removal is due, so those rows must not be cut off.
+_RANKS: dict[str, int] = {Reason.APPROVAL: 0, Reason.DELAY: 0, Reason.HOOK: 2}
 _GOOD = ("ready", "removed", "unmanaged")
 
 
@@ -24,7 +26,7 @@ def summary(result: AddonResult, most: int) -> Summary:
     """With at most `most` objects in each list."""
 
     def first(rows: Iterable[ResourceResult]) -> list[Listed] | None:
-        ordered = sorted(rows, key=lambda each: (each.reason is Reason.HOOK, str(each)))[:most]
+        ordered = sorted(rows, key=lambda each: (_RANKS.get(each.reason or "", 1), str(each)))[:most]
         return [
             Listed(object=str(each), reason=each.reason or "", message=cut(each.message, 300)) for each in ordered
         ] or None

@@ -8,20 +8,52 @@ from addonctl.controller.status.report import UNREACHABLE
 from addonctl.fleet import rollout
 from addonctl.fleet.toggles import IDLE
 from addonctl.model.objects import Obj
-from addonctl.model.results import Phase
+from addonctl.model.results import Phase, Reason
 from addonctl.model.statuses import FleetAddonStatus, FleetStatus
 from addonctl.planner.plan import listed
 
 _COUNTED_AS = {UNREACHABLE: "failed", "unmanaged": "ready", "": "progressing", **dict.fromkeys(IDLE, "paused")}
+_MOST_LISTED = 20
 _COUNTS = ("ready", "progressing", "blocked", "failed", "paused")
 
 
 @dataclass(slots=True)
 class Findings:
+    fleet: str
     addons: list[FleetAddonStatus] = field(default_factory=list)
-    # What fails the Fleet, and what explains a rollout that is in progress.
+    # Why the whole Fleet does nothing.
+    invalid: str = ""
+    # What fails the Fleet, what waits for a person, and what explains a rollout that is in progress.
     problems: list[str] = field(default_factory=list)
+    halts: list[str] = field(default_factory=list)
+    holds: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    def add(self, name: str, revision: str, progress: rollout.Progress, phases: Mapping[str, int]) -> None:
+        approve, held = f'"addonctl approve --fleet {self.fleet} {name}"', progress.record.removals.held
+        reasons: list[str] = []
+        if progress.phase == rollout.HALTED:
+            cause = "since its record was lost" if progress.record.lost == revision else f"on {listed(progress.failed)}"
+            self.halts.append(f"the rollout of {name} halted {cause}. Change the Addon to go on, or run {approve}.")
+            reasons.append(Reason.HALTED)
+        if held:
+            self.holds.append(f"the removal of {name} from {listed(held)} is held. Undo the change, or run {approve}.")
+            reasons.append(Reason.APPROVAL)
+        if progress.absent:
+            self.notes.append(f"{name} waits for {listed(progress.absent)}, which left before it was ready on it.")
+        status = FleetAddonStatus(
+            name=name,
+            phases=dict(sorted(phases.items())),
+            rollout=progress.phase,
+            revision=revision,
+            last_good_revision=progress.record.good,
+            updated=progress.updated,
+            failed=list(progress.failed[:_MOST_LISTED]) or None,
+            held=len(held) or None,
+            reasons=reasons or None,
+        )
+        self.addons.append(status)
 
 
 def fleet_status(live: Obj, phases: Mapping[str, str], found: Findings) -> FleetStatus:
@@ -37,6 +69,8 @@ def fleet_status(live: Obj, phases: Mapping[str, str], found: Findings) -> Fleet
             "conditions": summaries.conditions(phase, message, generation, live["status"].get("conditions", ())),
             "phase": phase,
             "message": message,
+            "reason": Reason.INVALID if found.invalid else None,
+            "warnings": found.warnings or None,
             "clusters": len(phases),
             "addons": found.addons,
         }
@@ -48,16 +82,12 @@ def _verdict(by_phase: Mapping[str, list[str]], found: Findings) -> tuple[str, l
     def clusters(phase: str) -> list[str]:
         return [f"{phase}: {listed(by_phase[phase])}."] if phase in by_phase else []
 
-    halted = [
-        f"the rollout of {each.name} halted on {listed(each.failed or ())}."
-        for each in found.addons
-        if each.rollout == rollout.HALTED
-    ]
     rolling = [f"{each.name} is rolling out." for each in found.addons if each.rollout == rollout.PROGRESSING]
+    failed = [] if found.halts else clusters(Phase.FAILED)
     worst_first = {
-        Phase.FAILED.value: found.problems + ([] if halted else clusters(Phase.FAILED)),
-        rollout.HALTED: [*halted, "Change the Addon to go on."] if halted else [],
-        Phase.BLOCKED.value: clusters(Phase.BLOCKED),
+        Phase.FAILED.value: [*filter(None, [found.invalid]), *found.problems, *failed],
+        rollout.HALTED: found.halts and found.halts + found.holds,
+        Phase.BLOCKED.value: found.holds or clusters(Phase.BLOCKED),
         Phase.PROGRESSING.value: rolling + found.notes + clusters(Phase.PROGRESSING),
     }
     return next(((phase, told) for phase, told in worst_first.items() if told), (Phase.READY.value, []))

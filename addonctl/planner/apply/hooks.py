@@ -104,7 +104,7 @@ def _deletion(inputs: PlanInput, hook: Wanted) -> list[Step]:
     if (
         not (live and entry)
         or ownership_of(live, entry, inputs.owner_labels) is not Ownership.OURS
-        or keep.reason(inputs, entry, live)
+        or keep.forbids_replacing(inputs, entry, live)
     ):
         return []
     return cascade.spare_dependents(inputs, [removal.delete(hook.ref, live, replace(entry, uid=uid(live)))], {}).steps

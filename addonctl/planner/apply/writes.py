@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 from addonctl.model import wellknown
 from addonctl.model.guard import guard
 from addonctl.model.inventory import Entry, Origin
-from addonctl.model.objects import AUTOSCALER, JOB, SECRET, Obj, annotations, dig, uid, version_of
+from addonctl.model.objects import AUTOSCALER, JOB, SECRET, STATEFUL_SET, Obj, Ref, annotations, dig, uid, version_of
 from addonctl.model.redaction import Redactor
 from addonctl.model.results import Action, Reason
+from addonctl.planner.apply import scaling
 from addonctl.planner.diff import compare, fields, others, paths
 from addonctl.planner.objects import generated
 from addonctl.planner.objects.desired import Desired, Wanted, content_digest
@@ -70,7 +71,7 @@ class Writer:
         if replicas is not None and others.REPLICAS not in wanted.left:
             live = self._whole(wanted, live)
             if dig(live, "spec", "replicas") not in (replicas, None):
-                if not self._autoscaled(wanted):
+                if not (self._autoscaled(wanted) or self.claims_at_stake(wanted, live)):
                     step = self._write(wanted, live, entry)
                     return replace(step, reason=Reason.DRIFT if old.replicas == replicas and old.digest else None)
                 entry = replace(entry, replicas=old.replicas)
@@ -109,6 +110,15 @@ class Writer:
         rendered = [each.body for each in self.desired.objects.values() if each.ref.group_kind == AUTOSCALER]
         return others.autoscaled(wanted.ref, self.inputs.observed, rendered)
 
+    def claims_at_stake(self, wanted: Wanted, live: Obj) -> set[Ref]:
+        """What applying the source's `replicas` and `ordinals` to a StatefulSet would delete."""
+        if wanted.ref.group_kind != STATEFUL_SET:
+            return set()
+        body = wanted.body
+        if others.REPLICAS in wanted.left or self._autoscaled(wanted):
+            body = paths.put(body, others.REPLICAS, dig(live, "spec", "replicas"))
+        return scaling.claims_lost(self.inputs, wanted.ref, body, live)
+
     def _entry(self, wanted: Wanted, base: Entry) -> Entry:
         """`base`, brought up to date with the source."""
         frozen = self.frozen.bodies.get(wanted.ref)
@@ -137,7 +147,9 @@ class Writer:
     def _leave_others_fields(self, wanted: Wanted, body: Obj, live: Obj) -> Obj:
         """Promise 11: the body, such that applying it changes no field that others own by design."""
         left = list(wanted.left)
-        if dig(live, "spec", "replicas") is not None and self._autoscaled(wanted):
+        if dig(live, "spec", "replicas") is not None and (
+            self._autoscaled(wanted) or self.claims_at_stake(wanted, live)
+        ):
             left.append(others.REPLICAS)
         for path in left:
             body = others.leave(body, live, path, self.inputs.owner_labels.manager)

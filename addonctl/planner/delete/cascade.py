@@ -1,6 +1,5 @@
 """Promise 6: the garbage collector must not do what addonctl would not."""
 
-import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -8,25 +7,33 @@ from datetime import datetime
 from addonctl.model.apis import Resource
 from addonctl.model.guard import guard
 from addonctl.model.objects import (
-    CLAIM,
+    CONFIG_MAP,
     CRD,
+    DAEMON_SET,
+    DEPLOYMENT,
     NAMESPACE,
-    POD,
+    SECRET,
+    SERVICE,
     STATEFUL_SET,
     VOLUME,
     GroupKind,
     Obj,
     Ref,
+    annotations,
     dig,
     uid,
 )
 from addonctl.model.results import Reason
-from addonctl.planner.delete.keep import lineage
+from addonctl.planner.delete import classes, keep, relied_on
+from addonctl.planner.delete.lineage import data_claims, dependents, lineage, ordinal_of, owners
+from addonctl.planner.diff import fields
+from addonctl.planner.objects.desired import asks_to_stay
 from addonctl.planner.observed import Observed
 from addonctl.planner.plan import PlanInput, Step, blocker, listed
 
 # The garbage collector looks for new kinds every 30 seconds.
 _DISCOVERY_SECONDS = 45
+_OWNED_BY_OPERATORS = (SECRET, CONFIG_MAP, SERVICE, STATEFUL_SET, DEPLOYMENT, DAEMON_SET)
 
 
 @dataclass(slots=True)
@@ -44,7 +51,8 @@ def spare_dependents(inputs: PlanInput, deletes: list[Step], staying: Mapping[Re
     endangered = _endangered_claims(observed, doomed)
     resources = _not_deleted(observed, _custom_kinds(inputs, doomed.values()), doomed)
     protected = {**staying, **resources, **_cluster_scoped_data(observed, doomed)}
-    orphaned = _dependents(observed, protected, doomed, through_pods=False)
+    protected |= _kept_if_deleted_directly(inputs, doomed)
+    orphaned = dependents(observed, protected, doomed, through_pods=False)
 
     safe = SafeDeletes()
     for step in deletes:
@@ -70,11 +78,19 @@ def spare_dependents(inputs: PlanInput, deletes: list[Step], staying: Mapping[Re
 @guard
 def _endangered_claims(observed: Observed, doomed: Mapping[str, Ref]) -> dict[Ref, set[Ref]]:
     """For each object to be deleted, the PersistentVolumeClaims that would go with it."""
-    claims = observed.list(CLAIM, reduce=lineage)
-    endangered = _dependents(observed, claims, doomed, through_pods=True)
-    for ref in (ref for ref in doomed.values() if ref.group_kind == STATEFUL_SET):
-        endangered[ref] = endangered.get(ref, set()) | _claims_deleted_with(observed, ref, claims)
+    claims = data_claims(observed)
+    endangered = dependents(observed, claims, doomed, through_pods=True)
+    for ref, stateful_sets in _stateful_sets_going(observed, doomed).items():
+        taken = (_claims_deleted_with(observed, each, claims) for each in stateful_sets)
+        endangered[ref] = endangered.get(ref, set()).union(*taken)
     return endangered
+
+
+def _stateful_sets_going(observed: Observed, doomed: Mapping[str, Ref]) -> dict[Ref, set[Ref]]:
+    """For each object to be deleted, the StatefulSets that it is or owns."""
+    owned = {ref: obj for ref, obj in _owned(observed, doomed).items() if ref.group_kind == STATEFUL_SET}
+    themselves = {ref: {ref} for ref in doomed.values() if ref.group_kind == STATEFUL_SET}
+    return dependents(observed, owned, doomed, through_pods=False) | themselves
 
 
 @guard
@@ -100,7 +116,7 @@ def _cluster_scoped_data(observed: Observed, doomed: Mapping[str, Ref]) -> dict[
 
 
 @guard
-def _kinds_unknown_to_collector(observed: Observed, dependents: Iterable[Ref]) -> set[str]:
+def _kinds_unknown_to_collector(observed: Observed, owned: Iterable[Ref]) -> set[str]:
     """`Orphan` frees only the dependents that the collector sees. It would delete the others once it does."""
 
     def new(resource: Resource) -> bool:
@@ -108,7 +124,7 @@ def _kinds_unknown_to_collector(observed: Observed, dependents: Iterable[Ref]) -
         created = dig(crd, "metadata", "creationTimestamp")
         return bool(created) and abs(observed.now - datetime.fromisoformat(created).timestamp()) < _DISCOVERY_SECONDS
 
-    return {ref.kind for ref in dependents if ref.custom and new(observed.apis.resources[ref.group_kind])}
+    return {ref.kind for ref in owned if ref.custom and new(observed.apis.resources[ref.group_kind])}
 
 
 def _custom_kinds(inputs: PlanInput, doomed: Iterable[Ref]) -> Iterator[GroupKind]:
@@ -122,34 +138,49 @@ def _custom_kinds(inputs: PlanInput, doomed: Iterable[Ref]) -> Iterator[GroupKin
             yield resource.group_kind
 
 
-def _dependents(
-    observed: Observed, objects: Mapping[Ref, Obj], doomed: Mapping[str, Ref], *, through_pods: bool
-) -> dict[Ref, set[Ref]]:
-    """For each doomed object, those of `objects` that it owns, however indirectly."""
-    found = dict[Ref, set[Ref]]()
-    for dependent, obj in objects.items():
-        seen, pending = set[str](), [obj]
-        while pending:
-            for owner in dig(pending.pop(), "metadata", "ownerReferences") or ():
-                if owner["uid"] in doomed:
-                    found.setdefault(doomed[owner["uid"]], set()).add(dependent)
-                    continue
-                resource = observed.apis.find((owner["apiVersion"].rpartition("/")[0], owner["kind"]))
-                if owner["uid"] in seen or resource is None or (resource.group_kind == POD and not through_pods):
-                    continue
-                seen.add(owner["uid"])
-                namespace = dependent.namespace if resource.namespaced else ""
-                reachable = bool(namespace) == resource.namespaced
-                if reachable and (live := observed.get(Ref(*resource.group_kind, namespace, owner["name"]))):
-                    pending.append(live)
-    return found
-
-
 def _claims_deleted_with(observed: Observed, ref: Ref, claims: Iterable[Ref]) -> set[Ref]:
     """The controller may not have put its owner references on them yet."""
     live = observed.get(ref, full=True)
-    if dig(live, "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted") != "Delete":
+    if live is None or dig(live, "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted") != "Delete":
         return set()
-    templates = [re.escape(each["metadata"]["name"]) for each in dig(live, "spec", "volumeClaimTemplates") or ()]
-    pattern = re.compile(rf"({'|'.join(templates)})-{re.escape(ref.name)}-\d+")
-    return {claim for claim in claims if claim.namespace == ref.namespace and pattern.fullmatch(claim.name)}
+    return {claim for claim in claims if ordinal_of(claim, ref, live) is not None}
+
+
+@guard
+def _kept_if_deleted_directly(inputs: PlanInput, doomed: Mapping[str, Ref]) -> dict[Ref, Obj]:
+    """Promise 15: the objects of built-in kinds that have an owner, and that addonctl itself would not delete."""
+    change = relied_on.Change(set(doomed.values()))
+    return {
+        ref: obj
+        for ref, obj in _owned(inputs.observed, doomed).items()
+        if asks_to_stay(annotations(obj))
+        or keep.is_secret_beside_claim(inputs, ref)
+        or relied_on.reason(inputs, ref, obj, change, _makers(obj))
+    }
+
+
+def _owned(observed: Observed, doomed: Mapping[str, Ref]) -> dict[Ref, Obj]:
+    """What has an owner, among the kinds that the doomed objects are likely to own."""
+    places = set[tuple[GroupKind, str]]()
+    for ref in doomed.values():
+        if ref.custom:
+            places |= {
+                (kind, ref.namespace) for kind in (*_OWNED_BY_OPERATORS, *(() if ref.namespace else classes.KINDS))
+            }
+        elif ref.namespace:
+            places |= {(kind, ref.namespace) for kind in (SECRET, CONFIG_MAP)}
+    found = (each for place in places for each in observed.list(*place, reduce=_if_owned).items())
+    return {ref: obj for ref, obj in found if uid(obj) not in doomed}
+
+
+def _if_owned(obj: Obj) -> Obj | None:
+    return obj if owners(obj) else None
+
+
+def _makers(obj: Obj) -> list[str]:
+    """The field managers that gave it its owners. Their keys are the Secret's own."""
+    return [
+        each.get("manager", "")
+        for each in fields.entries(obj)
+        if dig(each, "fieldsV1", "f:metadata", "f:ownerReferences")
+    ]

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from addonctl.model.assignment import Refusal
 from addonctl.model.guard import guard
 from addonctl.model.objects import Ref
-from addonctl.model.results import Action, Reason
+from addonctl.model.results import Action, Phase, Reason
 from addonctl.model.state import State
 from addonctl.planner.owners import handover
 from addonctl.planner.plan import Plan, PlanInput, Stage, Step, blocker, listed
@@ -38,8 +39,6 @@ def _cause(inputs: PlanInput, *, pruning: bool) -> tuple[Reason, str] | None:
             f"stays until {listed(unknown)} renders again, since it may have moved there. "
             "Mend or create that addon, or set it to unmanaged."
         )
-    if not pruning and (message := unapproved(inputs)):
-        return Reason.APPROVAL, f"stays, since {message}"
     return None
 
 
@@ -48,11 +47,6 @@ def lost_values(inputs: PlanInput) -> list[str]:
     """What such values switched on has left the render, and their absence is no order to delete it."""
     before = inputs.inventory.values if inputs.inventory else ()
     return [name for name in before if inputs.circumstances.supplied.get(name) is False]
-
-
-@guard
-def unapproved(inputs: PlanInput) -> str:
-    return inputs.circumstances.unapproved
 
 
 def values_to_record(inputs: PlanInput, pruned: Sequence[Step]) -> tuple[str, ...]:
@@ -68,18 +62,33 @@ def warnings(held_steps: Sequence[Step]) -> list[str]:
 
 
 def delayed(inputs: PlanInput, plan: Plan) -> Plan:
-    """The plan without its deletes, until all of them have been due for the removal delay."""
+    """The plan without its deletes, until all of them have been due for the removal delay and a Fleet allows them."""
     removals = {step.ref for step in plan.steps if _removes(step)}
     disabling = plan.inventory is not None and plan.inventory.state is State.DISABLED
     begins = disabling and inputs.inventory is not None and inputs.inventory.state is State.ENABLED
     plan = replace(plan, due=frozenset(removals | ({DISABLING} if begins else set())))
-    if plan.blocked or not is_too_soon(plan.due, inputs.circumstances.overdue):
+    # Once a removal has begun it goes on, since half an addon serves nobody.
+    refusal = unapproved(inputs) if begins and removals else None
+    if plan.blocked:
         return plan
-    steps = tuple(
-        replace(step, reason=Reason.DELAY, propagation="", waits=_DELAY) if _removes(step) else step
-        for step in plan.steps
+    if refusal and refusal.phase is Phase.BLOCKED:
+        steps = (blocker(step.ref, Reason.APPROVAL, refusal.message) if _removes(step) else step for step in plan.steps)
+        return replace(plan, steps=tuple(steps))
+    if is_too_soon(plan.due, inputs.circumstances.overdue):
+        return replace(_postponed(plan, Reason.DELAY, _DELAY), waits=_DELAY if disabling else plan.waits)
+    return replace(_postponed(plan, Reason.APPROVAL, refusal.message), waits=refusal.message) if refusal else plan
+
+
+def _postponed(plan: Plan, reason: Reason, waits: str) -> Plan:
+    steps = (
+        replace(step, reason=reason, propagation="", waits=waits) if _removes(step) else step for step in plan.steps
     )
-    return replace(plan, steps=steps, waits=_DELAY if disabling else plan.waits)
+    return replace(plan, steps=tuple(steps))
+
+
+@guard
+def unapproved(inputs: PlanInput) -> Refusal | None:
+    return inputs.circumstances.unapproved
 
 
 @guard

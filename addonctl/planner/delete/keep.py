@@ -17,6 +17,9 @@ from addonctl.model.objects import (
     terminating,
 )
 from addonctl.model.results import Reason
+from addonctl.model.state import State
+from addonctl.planner.delete import relied_on
+from addonctl.planner.delete.lineage import data_claims, lineage
 from addonctl.planner.diff import fields
 from addonctl.planner.objects.desired import asks_to_stay
 from addonctl.planner.plan import PlanInput
@@ -30,15 +33,13 @@ WHY = {
     Reason.BESIDE_CLAIM: "it may hold the key to a PersistentVolumeClaim in its namespace",
     Reason.KEEP_POLICY: "it carries a keep annotation",
     Reason.LOOKUP: "the chart renders it while its lookup finds nothing",
-    Reason.IN_USE: "it has resources, or they cannot be listed",
+    Reason.IN_USE: "it is in use, or that cannot be ruled out",
+    Reason.VALUES: "values that were there at the last apply are absent or empty",
+    Reason.OTHERS_KEYS: "it holds keys that someone else wrote",
+    Reason.FINALIZER: "the operator behind its finalizer may destroy data with it",
+    Reason.OWNS_DATA: "it owns a StatefulSet or a PersistentVolumeClaim",
     Reason.EXTERNAL: "crds: external leaves CRDs to others",
 }
-
-
-def lineage(obj: Obj) -> Obj:
-    """All that the guards need of each item of a long list."""
-    meta = obj["metadata"]
-    return {"metadata": {key: meta[key] for key in ("uid", "ownerReferences", "finalizers") if key in meta}}
 
 
 def reason(inputs: PlanInput, entry: Entry, live: Obj) -> Reason | None:
@@ -58,6 +59,12 @@ def reason(inputs: PlanInput, entry: Entry, live: Obj) -> Reason | None:
     if is_secret_beside_claim(inputs, entry.ref):
         return Reason.BESIDE_CLAIM
     return None
+
+
+def forbids_replacing(inputs: PlanInput, entry: Entry, live: Obj) -> bool:
+    """For a delete that is followed by a create, as of a hook."""
+    writers = [inputs.owner_labels.manager]
+    return bool(reason(inputs, entry, live) or relied_on.reason(inputs, entry.ref, live, relied_on.Change(), writers))
 
 
 @guard
@@ -97,7 +104,7 @@ def is_generated_secret(entry: Entry) -> bool:
 
 @guard
 def is_secret_beside_claim(inputs: PlanInput, ref: Ref) -> bool:
-    return ref.group_kind == SECRET and bool(inputs.observed.list(CLAIM, ref.namespace, reduce=lineage))
+    return ref.group_kind == SECRET and bool(data_claims(inputs.observed, ref.namespace))
 
 
 def reason_for_unused(inputs: PlanInput, entry: Entry, leaving: set[Ref]) -> Reason | None:
@@ -109,7 +116,17 @@ def reason_for_unused(inputs: PlanInput, entry: Entry, leaving: set[Ref]) -> Rea
         return None
     if entry.keep or is_kept_by_another_manager(live, inputs.owner_labels.manager):
         return Reason.KEEP_POLICY
-    return Reason.IN_USE if is_crd_in_use(inputs, live, leaving) else None
+    return Reason.IN_USE if is_crd_in_use(inputs, live, leaving) or is_crd_of_another_addon(inputs, entry.ref) else None
+
+
+@guard
+def is_crd_of_another_addon(inputs: PlanInput, ref: Ref) -> bool:
+    """Of any installation, and whether or not that addon is among the documents."""
+    return any(
+        each is None or (each.state is State.ENABLED and ref.name in each.crds)
+        for owner, each in inputs.observed.inventories().items()
+        if owner != inputs.owner_labels
+    )
 
 
 @guard

@@ -7,12 +7,13 @@ from addonctl.model.guard import guard
 from addonctl.model.inventory import Entry
 from addonctl.model.objects import NAMESPACE, Obj, Ref, dig, terminating, uid
 from addonctl.model.results import Action, Reason
-from addonctl.planner.delete import cascade, holds, keep, services
+from addonctl.planner.delete import cascade, classes, holds, keep, notices, order, relied_on, services
 from addonctl.planner.owners import handover
 from addonctl.planner.owners.ownership import Ownership, carries_token, holder, ownership_of, proves
 from addonctl.planner.plan import WORKLOADS, PlanInput, Step, blocker, listed, removal_stage_of
 
 _SMALL_PRUNE = 4
+_STILL_RUNNING = (Reason.FINALIZER, Reason.OWNS_DATA)
 UNPROVEN = (
     "carries the addon's label, but is not the object in the inventory, as after a restore. "
     "Enable the addon to adopt it."
@@ -50,8 +51,12 @@ def plan(
     """`rewritten` is given for a prune: the objects that the addon still renders, by a chart with `lookups` or not."""
     removal, proven = _prove(inputs, leaving)
     pruning = rewritten is not None
-    kept = _kept(inputs, proven, pruning=pruning, lookups=lookups)
+    kept = _kept(inputs, proven, lookups=lookups)
+    kept |= _relied_on(inputs, proven, relied_on.Change(proven.keys() - kept.keys(), rewritten or {}, pruning))
+    if not pruning and inputs.addon.spec.cleanup == "deleteUnused":
+        kept = _without_unused_crds(inputs, proven, kept)
     removal.steps += kept.values()
+    removal.warnings += [*notices.left_behind(inputs, proven, kept, rewritten or {}), *_unpruned(kept.values())]
     deletes = [
         delete(ref, live, entry, _propagation(inputs, ref)) for ref, (entry, live) in proven.items() if ref not in kept
     ]
@@ -65,7 +70,8 @@ def plan(
     safe = cascade.spare_dependents(inputs, deletes, {ref: proven[ref][1] for ref in kept})
     steps = [*safe.steps, *services.check_callers(inputs, deletes, rewritten or {})]
     removal.steps += [services.hurried(inputs, step) for step in steps]
-    removal.warnings += safe.warnings
+    removal.steps += () if pruning else order.instances_first(inputs, deletes)
+    removal.warnings += [*safe.warnings, *notices.lost_addresses(inputs, safe.steps)]
     return removal
 
 
@@ -89,29 +95,59 @@ def _prove(inputs: PlanInput, leaving: Iterable[Entry]) -> tuple[Removal, _Prove
     return removal, proven
 
 
-def _kept(inputs: PlanInput, proven: _Proven, *, pruning: bool, lookups: bool) -> dict[Ref, Step]:
+def _kept(inputs: PlanInput, proven: _Proven, *, lookups: bool) -> dict[Ref, Step]:
     """A step for each object that is ours and stays all the same."""
-    reasons = _reasons_to_keep(inputs, proven, pruning=pruning, lookups=lookups)
+    reasons = _reasons_to_keep(inputs, proven, lookups=lookups)
     takers = handover.takers(inputs) if None in reasons.values() else {}
     kept = dict[Ref, Step]()
     for ref, (entry, _) in proven.items():
         if reason := reasons[ref]:
             kept[ref] = _keep(entry, reason, f"stays, since {keep.WHY[reason]}.")
         elif _moves_to_sibling(ref, takers):
-            kept[ref] = _keep(entry, Reason.HANDOVER, f'stays for the addon "{takers[ref]}", which renders it.')
+            kept[ref] = _hand_over(entry, takers[ref])
     return kept
+
+
+def _relied_on(inputs: PlanInput, proven: _Proven, change: relied_on.Change) -> dict[Ref, Step]:
+    """Classes are judged last, since an object that stays keeps the class that it uses."""
+    kept = dict[Ref, Step]()
+    for ref in sorted(change.going, key=lambda ref: (ref.group_kind in classes.KINDS, ref)):
+        (entry, live), rest = proven[ref], change
+        if ref.group_kind in classes.KINDS:
+            rest = replace(change, going=set(change.going) - kept.keys())
+        if found := relied_on.reason(inputs, ref, live, rest, [inputs.owner_labels.manager]):
+            kept[ref] = _keep(entry, found[0], f"stays, since {found[1]}. To delete it, list it in allowDelete.")
+    return kept
+
+
+def _without_unused_crds(inputs: PlanInput, proven: _Proven, kept: Mapping[Ref, Step]) -> dict[Ref, Step]:
+    going, staying = proven.keys() - kept.keys(), dict(kept)
+    for ref in (ref for ref, step in kept.items() if step.reason is Reason.CRD):
+        entry = proven[ref][0]
+        if reason := keep.reason_for_unused(inputs, entry, going):
+            staying[ref] = _keep(entry, reason, f"stays, since {keep.WHY[reason]}.")
+        elif _moves_to_sibling(ref, takers := handover.takers(inputs)):
+            staying[ref] = _hand_over(entry, takers[ref])
+        else:
+            del staying[ref]
+    return staying
+
+
+def _unpruned(kept: Iterable[Step]) -> list[str]:
+    """Such a resource goes on running beside its successor, so it needs a warning to be seen."""
+    return [f"{step.ref} left the source and {step.message}" for step in kept if step.reason in _STILL_RUNNING]
+
+
+def _hand_over(entry: Entry, taker: str) -> Step:
+    return _keep(entry, Reason.HANDOVER, f'stays for the addon "{taker}", which renders it.')
 
 
 def _keep(entry: Entry, reason: Reason, message: str) -> Step:
     return Step(entry.ref, Action.KEEP, reason, message, entry=replace(entry, kept=reason))
 
 
-def _reasons_to_keep(inputs: PlanInput, proven: _Proven, *, pruning: bool, lookups: bool) -> dict[Ref, Reason | None]:
+def _reasons_to_keep(inputs: PlanInput, proven: _Proven, *, lookups: bool) -> dict[Ref, Reason | None]:
     reasons = {ref: keep.reason(inputs, *found) for ref, found in proven.items()}
-    if not pruning and inputs.addon.spec.cleanup == "deleteUnused":
-        going = {ref for ref, reason in reasons.items() if reason is None}
-        for ref in (ref for ref, reason in reasons.items() if reason is Reason.CRD):
-            reasons[ref] = keep.reason_for_unused(inputs, proven[ref][0], going)
     if lookups and None in reasons.values():
         for ref in _rendered_while_absent(inputs) & reasons.keys():
             reasons[ref] = reasons[ref] or Reason.LOOKUP

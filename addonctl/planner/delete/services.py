@@ -9,7 +9,8 @@ from addonctl.model.guard import guard
 from addonctl.model.objects import CRD, SERVICE, WEBHOOKS, Obj, Ref, dig, terminating
 from addonctl.model.results import Action, Reason
 from addonctl.planner.apply import schemas
-from addonctl.planner.delete.keep import lineage
+from addonctl.planner.delete import order
+from addonctl.planner.delete.lineage import lineage
 from addonctl.planner.diff import fields
 from addonctl.planner.plan import EXTENSIONS, PlanInput, Stage, Step, blocker, listed
 
@@ -78,6 +79,8 @@ def _remove_or_block(inputs: PlanInput, ref: Ref, live: Obj, needed: set[Ref]) -
             propagation="" if terminating(live) else "Background",
             waits=f"{ref} to go",
         )
+    if remover := order.remover_of(inputs, ref, live):
+        return order.awaiting(ref, remover, Stage.REMOVE_EXTENSIONS)
     message = (
         f"would stay, and needs {listed(needed)}. Delete it, or list it in alsoRemove if the addon made it at run time."
     )
@@ -118,6 +121,14 @@ def _needs_converting(inputs: PlanInput, crd: Obj) -> bool:
         resource.versions[0],
     }
     return len(versions) > 1 and bool(inputs.observed.list(resource.group_kind, reduce=lineage))
+
+
+@guard
+def calling_dependents(inputs: PlanInput, steps: Iterable[Step], dependents: Iterable[str]) -> set[Ref]:
+    """Our doomed webhooks and APIServices that call these addons' Services. Those addons cannot go before them."""
+    theirs = {ref for each in map(inputs.observed.inventory, dependents) if each for ref in each.entries}
+    extensions = (step.ref for step in steps if step.propagation and step.ref.group_kind in EXTENSIONS)
+    return {ref for ref in extensions if called_by(inputs.observed.get(ref, full=True) or {}) & theirs}
 
 
 def hurried(inputs: PlanInput, step: Step) -> Step:

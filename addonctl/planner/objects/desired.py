@@ -8,7 +8,7 @@ from addonctl.model.addon import Addon
 from addonctl.model.apis import Apis, Resource
 from addonctl.model.errors import SourceError
 from addonctl.model.guard import guard
-from addonctl.model.objects import CRD, NAMESPACE, SECRET, Obj, Ref, annotations, digest, group_kind_of
+from addonctl.model.objects import CRD, NAMESPACE, SECRET, Obj, Ref, annotations, digest, group_kind_of, labels
 from addonctl.model.redaction import secrets_of, strings_in
 from addonctl.model.rendered import Rendered
 from addonctl.planner.diff import others, paths
@@ -117,7 +117,8 @@ def prepare(addon: Addon, rendered: Rendered, apis: Apis, owner_labels: wellknow
 
 def _wanted(addon: Addon, ref: Ref, body: Obj, twin: Obj, *, implicit: bool) -> Wanted:
     # Both come before the stamp on a CRD, which is neither generated nor the source's own wish.
-    differing, keep = tuple(generated.detect(body, twin)), asks_to_stay(annotations(body))
+    differing = tuple(generated.detect(body, twin))
+    keep = asks_to_stay(annotations(body)) or (ref.group_kind == CRD and has_gitops_keep_mark(body))
     if ref.group_kind == CRD and addon.spec.cleanup == "keep":
         body = body | {"metadata": body["metadata"] | {"annotations": _stamped(annotations(body))}}
     left = tuple(others.left_to_others(ref, body, addon.spec.ignore_fields))
@@ -139,8 +140,17 @@ def asks_to_stay(found: Mapping[str, str]) -> bool:
     return found.get(wellknown.HELM_KEEP, "").strip().lower() == "keep"
 
 
+def has_gitops_keep_mark(obj: Obj) -> bool:
+    """Whether Argo CD or Flux would not delete it unasked. Flux also reads a label."""
+    options = annotations(obj).get(wellknown.ARGO_OPTIONS, "").replace(" ", "").lower().split(",")
+    argo = not {"prune=false", "delete=false", "prune=confirm", "delete=confirm"}.isdisjoint(options)
+    return argo or any(
+        each.get(wellknown.FLUX_PRUNE, "").lower() == "disabled" for each in (annotations(obj), labels(obj))
+    )
+
+
 def _stamped(found: dict[str, str]) -> dict[str, str]:
-    options = "argocd.argoproj.io/sync-options"
+    options = wellknown.ARGO_OPTIONS
     given = [each for each in found.get(options, "").split(",") if each and not each.startswith(("Prune", "Delete"))]
     return found | wellknown.KEEP_ANNOTATIONS | {options: ",".join([*given, wellknown.KEEP_ANNOTATIONS[options]])}
 

@@ -2,18 +2,17 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from addonctl.model.guard import guard
-from addonctl.model.inventory import Entry, GeneratedValue, Origin
+from addonctl.model.inventory import Entry, GeneratedValue, Inventory, Origin
 from addonctl.model.objects import CONFIG_MAP, SECRET, Obj, Ref, dig, version_of
-from addonctl.model.state import State
 from addonctl.planner.diff import paths
 from addonctl.planner.diff.paths import ABSENT, Path
 from addonctl.planner.objects import generated, related, stored
 from addonctl.planner.objects.desired import Desired, Wanted
 from addonctl.planner.objects.related import Place, Values
-from addonctl.planner.plan import Plan, PlanInput, listed
+from addonctl.planner.plan import PlanInput, listed
 
 _POD_ANNOTATIONS = (
     ("spec", "template", "metadata", "annotations"),
@@ -44,6 +43,12 @@ def names_of(ref: Ref) -> set[str]:
 def names_in(annotation: str) -> frozenset[str]:
     """The objects are separated by commas. What follows an @ only makes the request a new one."""
     return frozenset(each.strip().lower() for each in annotation.partition("@")[0].split(",")) - {""}
+
+
+def named_in(inventory: Inventory | None, names: frozenset[str]) -> frozenset[Ref]:
+    """The addon's objects with generated values that have one of these names."""
+    entries = inventory.entries.values() if inventory and names else ()
+    return frozenset(each.ref for each in entries if each.generated and names_of(each.ref) & names)
 
 
 @dataclass(frozen=True, slots=True)
@@ -210,23 +215,3 @@ def _configuration_changes(inputs: PlanInput, objects: Iterable[Wanted]) -> bool
             if ("data", key) not in (*each.generated, *each.left) and dig(live, "data", key) != value:
                 return True
     return False
-
-
-def recording(inputs: PlanInput, desired: Desired | None, plan: Plan) -> Plan:
-    """The plan, with the generated values of the addon's own objects in its inventory."""
-    if plan.inventory is None or desired is None:
-        return plan
-    enabled = plan.inventory.state is State.ENABLED
-    ours = {step.ref for step in plan.steps if step.entry} | desired.hooks.keys()
-    frozen = freeze(inputs, desired)
-    # A removal writes no new value, so it stores only those that are in use.
-    values = (each for each in frozen.values if each.ref in ours and (enabled or _is_in_use(each, frozen)))
-    earlier = (
-        *stored.refreshed(inputs, ours if desired.lookups or not enabled else ()),
-        *stored.dropped_keys(inputs, plan.steps),
-    )
-    return replace(plan, inventory=stored.with_values(plan.inventory, (*earlier, *values)))
-
-
-def _is_in_use(value: GeneratedValue, frozen: Frozen) -> bool:
-    return any(paths.get(frozen.bodies[value.ref], path) == value.value for path in frozen.fields[value.ref])

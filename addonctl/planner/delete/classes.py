@@ -1,0 +1,62 @@
+"""Which objects use a StorageClass, PriorityClass, IngressClass or RuntimeClass."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from addonctl.model.objects import CLAIM, STATEFUL_SET, VOLUME, GroupKind, Obj, Ref, annotations, dig
+from addonctl.planner.delete.lineage import goes, lineage
+from addonctl.planner.observed import Observed
+from addonctl.planner.plan import WORKLOADS
+
+
+@dataclass(frozen=True, slots=True)
+class _Use:
+    """How other objects name a class of one kind."""
+
+    users: tuple[GroupKind, ...]
+    field: str
+    # What the field has replaced. Both still work.
+    annotation: str = ""
+
+    def names(self, obj: Obj) -> set[str]:
+        spec = obj.get("spec") or {}
+        templates = (spec.get("template"), dig(spec, "jobTemplate", "spec", "template"))
+        parts = (obj, *filter(None, templates), *(spec.get("volumeClaimTemplates") or ()))
+        named = (
+            name for each in parts for name in (dig(each, "spec", self.field), annotations(each).get(self.annotation))
+        )
+        return set(filter(None, named))
+
+    def __call__(self, obj: Obj) -> Obj | None:
+        """What is held of each item of a list."""
+        return lineage(obj) | {"names": names} if (names := self.names(obj)) else None
+
+
+KINDS = {
+    ("storage.k8s.io", "StorageClass"): _Use(
+        (CLAIM, VOLUME, STATEFUL_SET), "storageClassName", "volume.beta.kubernetes.io/storage-class"
+    ),
+    ("scheduling.k8s.io", "PriorityClass"): _Use(WORKLOADS, "priorityClassName"),
+    ("node.k8s.io", "RuntimeClass"): _Use(WORKLOADS, "runtimeClassName"),
+    ("networking.k8s.io", "IngressClass"): _Use(
+        (("networking.k8s.io", "Ingress"),), "ingressClassName", "kubernetes.io/ingress.class"
+    ),
+}
+
+
+def users_of(observed: Observed, ref: Ref, going: Iterable[Ref], rewritten: Mapping[Ref, Obj]) -> set[Ref]:
+    """Those that still use it once the plan has applied `rewritten` and deleted what is `going`."""
+    if (use := KINDS.get(ref.group_kind)) is None:
+        return set()
+    found = {
+        user: obj
+        for kind in use.users
+        for user, obj in observed.list(kind, full=True, reduce=use).items()
+        if ref.name in obj["names"]
+    }
+    # A workload that is rewritten speaks for its pods.
+    replaced = {*going, *(user for user in rewritten if user.group_kind in use.users)}
+    staying = {user for user, obj in found.items() if not goes(observed, user, obj, replaced)}
+    return staying | {
+        user for user, body in rewritten.items() if user.group_kind in use.users and ref.name in use.names(body)
+    }

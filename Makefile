@@ -29,7 +29,7 @@ generate: .venv/.installed
 	$(BIN)/python scripts/generate.py
 
 soak: .venv/.installed
-	TEST_STEPS=10000 $(BIN)/pytest --timeout=0 -s tests/e2e/test_stateful.py
+	TEST_STEPS=10000 $(PYTEST) -rP tests/e2e/test_stateful_fleet.py tests/e2e/test_stateful.py
 
 test-matrix: .venv/.installed
 	set -e; for kubernetes in 1.29 1.34; do for helm in 3 4; do \

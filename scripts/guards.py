@@ -164,22 +164,23 @@ def run(root, rows, tests, jobs):
 
 def main(arguments=None, root=ROOT):
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("words", nargs="*", help="only the guards whose row holds all of these")
+    parser.add_argument("words", nargs="*", help="only the guards whose name holds one of these")
     parser.add_argument("--jobs", type=int, default=2, help="how many to run at a time (default: 2)")
     parser.add_argument("--check", action="store_true", help="run no test; compare the table with source and tests")
+    parser.add_argument("--test", metavar="WORDS", help="the -k expression to run, in place of each guard's own")
     options = parser.parse_args(arguments)
     if options.jobs < 1:
         parser.error("--jobs must be at least 1")
-    rows = table(root)
+    rows = [row._replace(test=options.test or row.test) for row in table(root)]
     tests = selected_tests(root, rows)
     if found := list(problems(root, rows, tests)):
         sys.exit("\n".join([*found, "Bring scripts/guard_table.py in line with the source and the tests."]))
     if options.check:
         print(f"{len(rows)} guards, each with a row and a test")
         return
-    chosen = [row for row in rows if all(word in " ".join(row) for word in options.words)]
+    chosen = [row for row in rows if not options.words or any(word in row.name for word in options.words)]
     if not chosen:
-        sys.exit(f"no row holds all of: {' '.join(options.words)}")
+        sys.exit(f"no guard's name holds any of: {' '.join(options.words)}")
     if not run(root, chosen, tests, options.jobs):
         sys.exit(1)
 

@@ -12,7 +12,7 @@ from tests.support.world import World  # noqa: E402
 
 def pytest_collection_modifyitems(items):
     """The slowest first and the quickest last, so that the workers end together."""
-    slowest = ("test_stateful.py", "test_data_stays.py", "test_races.py", "test_crashes.py")
+    slowest = ("test_stateful_fleet.py", "test_stateful.py", "test_data_stays.py", "test_races.py", "test_crashes.py")
     items.sort(key=lambda item: (item.path.parent.name == "unit", item.path.name not in slowest))
 
 

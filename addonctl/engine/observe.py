@@ -120,13 +120,15 @@ async def _in_some_version(resource: Resource, version: str | None, read: Callab
     return await read(last)
 
 
-async def _listing(client: Client, listing: Listing, attempt: int = 0) -> dict[Ref, Any]:
+async def _listing(client: Client, listing: Listing, attempt: int = 0) -> dict[Ref, Any] | None:
     resource = client.apis.find(listing.group_kind)
     if resource is None or not resource.listable:
         return {}
     try:
         return await _in_some_version(resource, listing.version, lambda v: _list(client, resource, listing, v))
     except ApiError as error:
+        if listing.optional and error.lacks_permission:
+            return None
         await client.look_again(error, attempt)
     return await _listing(client, listing, attempt + 1)
 

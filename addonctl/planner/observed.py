@@ -32,6 +32,8 @@ class Listing:
     selector: str = ""
     # Applied to each item as its page arrives. Only what it returns is held, and only if that is true.
     reduce: Callable[[Obj], Any] | None = None
+    # A role that may not list it gets the answer None, where it would otherwise fail the pass.
+    optional: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,6 +93,9 @@ class Sibling(Protocol):
     @property
     def controller(self) -> ControllerId | None: ...
 
+    @property
+    def pending(self) -> object: ...
+
 
 Question = Read | Listing | Renders | RendersOffline | Wants | Records | AllRecords
 
@@ -126,6 +131,10 @@ class Observed:
 
     def list(self, group_kind: GroupKind, namespace: str = "", **options: Any) -> Mapping[Ref, Any]:
         found: Mapping[Ref, Any] = self._ask(Listing(group_kind, namespace, **options), {})
+        return found
+
+    def list_if_allowed(self, group_kind: GroupKind, namespace: str = "", **options: Any) -> Mapping[Ref, Any] | None:
+        found: Mapping[Ref, Any] | None = self._ask(Listing(group_kind, namespace, optional=True, **options), {})
         return found
 
     def supply(self, addon: str) -> Supply | None:

@@ -851,6 +851,23 @@ spec:
                     type: integer
                     description: The rollout halts once this many clusters, and at least one, fail on the new revision.
                     minimum: 0
+                  progressDeadline:
+                    type: string
+                    description: A cluster that is not ready this long after it got the new revision has failed.
+                    pattern: ^([0-9]{1,6}[dhms]){1,4}$
+              removal:
+                type: object
+                description: 'Default: toggles may remove without limit.'
+                required:
+                - max
+                properties:
+                  max:
+                    x-kubernetes-int-or-string: true
+                    description: A number of clusters, or a share of all that the Fleet selects, rounded up.
+                  per:
+                    type: string
+                    description: How long a removal counts.
+                    pattern: ^([0-9]{1,6}[dhms]){1,4}$
           status:
             type: object
             description: Totals over a fleet's `ClusterReport`s.
@@ -898,6 +915,14 @@ spec:
               message:
                 type: string
                 description: Why it is not ready.
+              reason:
+                type: string
+                description: '`invalid` if it cannot be read, or its clusters cannot.'
+              warnings:
+                type: array
+                items:
+                  type: string
+                description: What stops nothing, and still needs a look.
               clusters:
                 type: integer
                 description: The clusters that it selects.
@@ -950,6 +975,14 @@ spec:
                       items:
                         type: string
                       description: The first clusters that fail on `revision`.
+                    held:
+                      type: integer
+                      description: The number of clusters whose removal waits for `approve`.
+                    reasons:
+                      type: array
+                      items:
+                        type: string
+                      description: 'Why it needs a person: `halted`, `approval`, `invalid`.'
             default:
               observedGeneration: -1
     subresources:
@@ -991,7 +1024,7 @@ spec:
     schema:
       openAPIV3Schema:
         type: object
-        description: How a fleet's cluster stands. The controller writes it; editing it changes no addon.
+        description: How a fleet's cluster stands. The controller writes it, and reads only its regenerate annotations.
         properties:
           status:
             type: object

@@ -214,8 +214,10 @@ def test_a_lost_copy_of_a_generated_value_gets_the_one_in_use(w):
     w.api.delete(w.config_map("authority"))
     w.enable(addon)
     assert w.api.get(w.config_map("authority"))["data"]["ca.crt"] == w.data(w.secret("tls"))["ca.crt"]
+    before = w.data(w.secret("tls"))
     w.api.delete(w.secret("tls"))
-    assert "may not match" in w.enable(addon).warnings[0]
+    assert not w.enable(addon).warnings
+    assert w.data(w.secret("tls")) == before
 
 
 def test_a_change_that_is_mixed_with_a_generated_value_is_not_frozen_silently(w):

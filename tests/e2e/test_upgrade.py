@@ -1,4 +1,7 @@
-"""What an earlier release installed, the present code takes up without a write."""
+"""What an earlier release installed, the present code takes up without a write to any object.
+
+The first pass may write the inventory once, to add the driver's identity and the generated values.
+"""
 
 import json
 import shutil
@@ -85,7 +88,8 @@ def test_a_chart_is_taken_up_without_a_write_a_hook_or_a_new_key(w, old, private
         shutil.rmtree(private_home / "addonctl_cache_dir")
 
     assert w.cli("plan", "-f", w.save(addon), "--check").returncode == 0
-    assert (w.attempt(addon).phase, w.status().phase, w.writes()) == ("ready", "ready", [])
+    assert (w.attempt(addon).phase, w.status().phase, w.object_writes()) == ("ready", "ready", [])
+    w.settles(addon)
 
     w.api.delete(w.config_map("found"))
     w.api.patch(w.secret("keys"), {"stringData": {"user": "edited"}})
@@ -116,7 +120,7 @@ def test_every_other_source_is_taken_up_without_a_write(w, old):
     def values():
         return [(w.api.get(w.config_map(name)) or {}).get("data", {}).get("key") for name in names]
 
-    assert ([each.phase for each in w.reconcile(*addons)], w.writes()) == (["ready"] * 5, [])
+    assert ([each.phase for each in w.reconcile(*addons)], w.object_writes()) == (["ready"] * 5, [])
 
     for name in names:
         w.api.patch(w.config_map(name), {"data": {"key": "edited"}})
@@ -159,7 +163,8 @@ def test_a_new_controller_takes_up_an_addon_without_a_write(home, old):
 
     with controller(w, "--resync=0.5") as running:
         eventually(lambda: running.metric("addonctl_reconcile_total", result="ready") >= 2)
-        assert [each for each in w.writes(USER) if each[1] not in ("addons/status", "events")] == []
+        written = [name for _, what, name in w.writes(USER) if what not in ("addons/status", "events")]
+        assert written == [w.inventory()["metadata"]["name"]]
         repairs(w, w.deployment())
         put(w, rich_chart(w, values={"user": "other"}))
         reaches(w, addon, "ready")
@@ -193,9 +198,8 @@ def test_a_rollout_that_halted_under_an_earlier_release_stays_halted(home, far, 
     def stays_halted():
         time.sleep(1)
         assert reaches(w, document, "halted")["addons"][0]["failed"] == [f"{w.name}.c0"]
-        assert [each.writes() for each in far] == [[], []]
-        ours = [("configmaps", "own"), ("secrets", w.inventory("own")["metadata"]["name"])]
-        assert [each for each in w.writes(USER) if each[1:] in ours] == []
+        assert [each.object_writes() for each in far] == [[], []]
+        assert [each for each in w.writes(USER) if each[1:] == ("configmaps", "own")] == []
 
     with controller(w, "--resync=0.5") as running:
         eventually(lambda: running.metric("addonctl_addon_info", cluster=f"{w.name}.c0", phase="failed"))

@@ -49,6 +49,7 @@ class Sibling(NamedTuple):
     depends_on: tuple = ()
     driver: str = "cli"
     controller: tuple | None = None
+    pending: object = None
 
 
 def field_set(node):

@@ -4,9 +4,11 @@ import asyncio
 import base64
 import json
 import os
+import pty
 import secrets
 import subprocess
 import sys
+from contextlib import contextmanager
 from pathlib import Path
 
 import addonctl
@@ -60,6 +62,12 @@ class World(Shapes):
     def status(self, name="app"):
         return self.call(lambda cluster: cluster.status(name))[name]
 
+    def impersonating(self, user):
+        """A kubeconfig."""
+        config = json.loads(self.kubeconfig.read_text())
+        config["users"][0]["user"]["as"] = user
+        return self.save(config, name=f"{user}.kubeconfig")
+
     def command(self, *arguments):
         return [ADDONCTL, *map(str, arguments), f"--kubeconfig={self.kubeconfig}", f"--owner={self.name}"]
 
@@ -71,6 +79,26 @@ class World(Shapes):
             cwd=self.folder,
             **{"input": ""} | options,
         )
+
+    @contextmanager
+    def asking(self, *arguments):
+        """Runs a command on a terminal up to its question. Gives a function that answers, and returns the exit code."""
+        ours, theirs = pty.openpty()
+        with subprocess.Popen(self.command(*arguments), stdin=theirs, stdout=theirs, stderr=theirs) as process:
+            os.close(theirs)
+            shown = b""
+            while b"[y/" not in shown:
+                shown += os.read(ours, 4096)
+
+            def answer(text):
+                os.write(ours, f"{text}\n".encode())
+                return process.wait(30)
+
+            try:
+                yield answer
+            finally:
+                process.kill()
+                os.close(ours)
 
     def helm(self, *arguments, check=True):
         command = [

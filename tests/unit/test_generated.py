@@ -54,8 +54,8 @@ def test_generated_values_stay_and_checksums_follow_the_input():
     assert "keep their values" in plan.warnings[0]
 
 
-def test_regenerate_renews_what_it_names_and_restarts_pods():
-    assert sent(again(generated_scene(), regenerate=["secret/credentials"])) == ("random-2", None, "random-2")
+def test_regenerate_renews_what_it_names_with_its_copies_and_restarts_pods():
+    assert sent(again(generated_scene(), regenerate=["secret/credentials"])) == ("random-2",) * 3
     assert (
         sent(again(generated_scene(), regenerate=["secret/ns/credentials", "configmap/settings"])) == ("random-2",) * 3
     )

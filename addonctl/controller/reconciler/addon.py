@@ -16,7 +16,7 @@ from addonctl.controller.reconciler.state import ClusterState
 from addonctl.controller.runtime.queue import Queue, Turn, backoff
 from addonctl.controller.runtime.worker import Runtime
 from addonctl.engine.connection import ClusterConnection, Installation
-from addonctl.engine.events import Outcome
+from addonctl.engine.events import Failed, Outcome
 from addonctl.engine.render_cache import RenderCache
 from addonctl.fleet.toggles import OWN_DRIVER
 from addonctl.kube.client import Client
@@ -204,7 +204,7 @@ class AddonReconciler:
             self.queue.retry(key, backoff(0, 30, 30))
 
     async def _reconcile(self, state: ClusterState, name: str, turn: Turn) -> None:
-        failure = None
+        failure, was_away = None, state.unreachable
         if state.assignments[name].needs_the_cluster:
             # Outside the turn, so that a cluster that is dead holds no worker.
             failure = await passes.reach(state)
@@ -223,6 +223,10 @@ class AddonReconciler:
             _log(state.name, result)
             for other in state.stalled - {name}:
                 self.queue.add((state.name, other), _HEALTH_WHILE_WAITING)
+        if was_away and assignment.needs_the_cluster and not isinstance(outcome, Failed):
+            # The others would go on showing the outage until their own back-off ends.
+            for other in state.assignments.keys() - {name}:
+                self.queue.add((state.name, other))
         requeue.phase = result.phase
         self._wake_takers(state, requeue, result)
         await self._publish(PassResult(state.name, assignment, result, warnings))

@@ -35,11 +35,13 @@ def of_addon(caches: Caches, fleet: str, name: str, members: Mapping[str, Member
         down = report.phase == UNREACHABLE or membership.idle == UNREADY
         away = down or bool(membership.idle or membership.problem or toggle.problem)
         revision = entry.revision if entry.state == State.ENABLED else ""
+        # How a removal went says nothing of any revision.
+        phase = Phase.PROGRESSING if entry.state == State.DISABLED else entry.phase
         found.phases[membership.idle or entry.phase or Phase.PROGRESSING] += 1
         if entry.fleet == fleet:
             found.revisions[cluster] = revision
         if toggle.state is State.ENABLED:
-            found.enabled[cluster] = ClusterStatus(revision, entry.phase, away, down)
+            found.enabled[cluster] = ClusterStatus(revision, phase, away, down)
         elif toggle.state is State.DISABLED:
             found.disabled[cluster] = _need(entry, away=away)
     return found

@@ -6,34 +6,15 @@ from datetime import datetime
 
 from addonctl.model.apis import Resource
 from addonctl.model.guard import guard
-from addonctl.model.objects import (
-    CONFIG_MAP,
-    CRD,
-    DAEMON_SET,
-    DEPLOYMENT,
-    NAMESPACE,
-    SECRET,
-    SERVICE,
-    STATEFUL_SET,
-    VOLUME,
-    GroupKind,
-    Obj,
-    Ref,
-    annotations,
-    dig,
-    uid,
-)
+from addonctl.model.objects import CRD, NAMESPACE, SERVICE, STATEFUL_SET, VOLUME, GroupKind, Obj, Ref, dig, uid
 from addonctl.model.results import Reason
-from addonctl.planner.delete import classes, keep, relied_on
-from addonctl.planner.delete.lineage import data_claims, dependents, lineage, ordinal_of, owners
-from addonctl.planner.diff import fields
-from addonctl.planner.objects.desired import asks_to_stay
+from addonctl.planner.delete import owned
+from addonctl.planner.delete.lineage import data_claims, dependents, lineage, ordinal_of
 from addonctl.planner.observed import Observed
-from addonctl.planner.plan import PlanInput, Step, blocker, listed
+from addonctl.planner.plan import WORKLOADS, PlanInput, Step, blocker, listed
 
 # The garbage collector looks for new kinds every 30 seconds.
 _DISCOVERY_SECONDS = 45
-_OWNED_BY_OPERATORS = (SECRET, CONFIG_MAP, SERVICE, STATEFUL_SET, DEPLOYMENT, DAEMON_SET)
 
 
 @dataclass(slots=True)
@@ -51,7 +32,7 @@ def spare_dependents(inputs: PlanInput, deletes: list[Step], staying: Mapping[Re
     endangered = _endangered_claims(observed, doomed)
     resources = _not_deleted(observed, _custom_kinds(inputs, doomed.values()), doomed)
     protected = {**staying, **resources, **_cluster_scoped_data(observed, doomed)}
-    protected |= _kept_if_deleted_directly(inputs, doomed)
+    protected |= owned.kept_if_deleted_directly(inputs, doomed)
     orphaned = dependents(observed, protected, doomed, through_pods=False)
 
     safe = SafeDeletes()
@@ -62,6 +43,8 @@ def spare_dependents(inputs: PlanInput, deletes: list[Step], staying: Mapping[Re
                 "or retention policy, or delete the claim yourself."
             )
             safe.steps.append(blocker(step.ref, Reason.CASCADE, message))
+        elif step.propagation and step.ref not in orphaned and (kinds := owned.unlistable(observed, step.ref)):
+            _without_knowing_dependents(observed, step, kinds, safe)
         elif not step.propagation or step.ref not in orphaned:
             safe.steps.append(step)
         elif unknown := _kinds_unknown_to_collector(observed, orphaned[step.ref]):
@@ -73,6 +56,19 @@ def spare_dependents(inputs: PlanInput, deletes: list[Step], staying: Mapping[Re
     if stuck := [ref for ref, obj in resources.items() if obj["metadata"].get("finalizers")]:
         safe.warnings.append(f"these stay with a finalizer that only the addon may remove: {listed(stuck)}.")
     return safe
+
+
+def _without_knowing_dependents(observed: Observed, delete: Step, kinds: set[str], safe: SafeDeletes) -> None:
+    """For a narrow role. `Orphan` loses nothing, but it would leave a workload's pods and a Service's endpoints."""
+    cause = f"addonctl may not list every {listed(kinds)} that it could own. Grant that permission"
+    if delete.ref.group_kind not in (*WORKLOADS, SERVICE):
+        safe.steps.append(_orphan_dependents(delete))
+        safe.warnings.append(f"all that {delete.ref} owns stays, since {cause}.")
+    elif data_claims(observed, delete.ref.namespace):
+        safe.steps.append(blocker(delete.ref, Reason.CASCADE, f"could take the key to a claim along, and {cause}."))
+    else:
+        safe.steps.append(delete)
+        safe.warnings.append(f"all that {delete.ref} owns goes with it, and {cause}.")
 
 
 @guard
@@ -88,9 +84,9 @@ def _endangered_claims(observed: Observed, doomed: Mapping[str, Ref]) -> dict[Re
 
 def _stateful_sets_going(observed: Observed, doomed: Mapping[str, Ref]) -> dict[Ref, set[Ref]]:
     """For each object to be deleted, the StatefulSets that it is or owns."""
-    owned = {ref: obj for ref, obj in _owned(observed, doomed).items() if ref.group_kind == STATEFUL_SET}
+    found = {ref: obj for ref, obj in owned.candidates(observed, doomed).items() if ref.group_kind == STATEFUL_SET}
     themselves = {ref: {ref} for ref in doomed.values() if ref.group_kind == STATEFUL_SET}
-    return dependents(observed, owned, doomed, through_pods=False) | themselves
+    return dependents(observed, found, doomed, through_pods=False) | themselves
 
 
 @guard
@@ -116,7 +112,7 @@ def _cluster_scoped_data(observed: Observed, doomed: Mapping[str, Ref]) -> dict[
 
 
 @guard
-def _kinds_unknown_to_collector(observed: Observed, owned: Iterable[Ref]) -> set[str]:
+def _kinds_unknown_to_collector(observed: Observed, spared: Iterable[Ref]) -> set[str]:
     """`Orphan` frees only the dependents that the collector sees. It would delete the others once it does."""
 
     def new(resource: Resource) -> bool:
@@ -124,7 +120,7 @@ def _kinds_unknown_to_collector(observed: Observed, owned: Iterable[Ref]) -> set
         created = dig(crd, "metadata", "creationTimestamp")
         return bool(created) and abs(observed.now - datetime.fromisoformat(created).timestamp()) < _DISCOVERY_SECONDS
 
-    return {ref.kind for ref in owned if ref.custom and new(observed.apis.resources[ref.group_kind])}
+    return {ref.kind for ref in spared if ref.custom and new(observed.apis.resources[ref.group_kind])}
 
 
 def _custom_kinds(inputs: PlanInput, doomed: Iterable[Ref]) -> Iterator[GroupKind]:
@@ -144,43 +140,3 @@ def _claims_deleted_with(observed: Observed, ref: Ref, claims: Iterable[Ref]) ->
     if live is None or dig(live, "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted") != "Delete":
         return set()
     return {claim for claim in claims if ordinal_of(claim, ref, live) is not None}
-
-
-@guard
-def _kept_if_deleted_directly(inputs: PlanInput, doomed: Mapping[str, Ref]) -> dict[Ref, Obj]:
-    """Promise 15: the objects of built-in kinds that have an owner, and that addonctl itself would not delete."""
-    change = relied_on.Change(set(doomed.values()))
-    return {
-        ref: obj
-        for ref, obj in _owned(inputs.observed, doomed).items()
-        if asks_to_stay(annotations(obj))
-        or keep.is_secret_beside_claim(inputs, ref)
-        or relied_on.reason(inputs, ref, obj, change, _makers(obj))
-    }
-
-
-def _owned(observed: Observed, doomed: Mapping[str, Ref]) -> dict[Ref, Obj]:
-    """What has an owner, among the kinds that the doomed objects are likely to own."""
-    places = set[tuple[GroupKind, str]]()
-    for ref in doomed.values():
-        if ref.custom:
-            places |= {
-                (kind, ref.namespace) for kind in (*_OWNED_BY_OPERATORS, *(() if ref.namespace else classes.KINDS))
-            }
-        elif ref.namespace:
-            places |= {(kind, ref.namespace) for kind in (SECRET, CONFIG_MAP)}
-    found = (each for place in places for each in observed.list(*place, reduce=_if_owned).items())
-    return {ref: obj for ref, obj in found if uid(obj) not in doomed}
-
-
-def _if_owned(obj: Obj) -> Obj | None:
-    return obj if owners(obj) else None
-
-
-def _makers(obj: Obj) -> list[str]:
-    """The field managers that gave it its owners. Their keys are the Secret's own."""
-    return [
-        each.get("manager", "")
-        for each in fields.entries(obj)
-        if dig(each, "fieldsV1", "f:metadata", "f:ownerReferences")
-    ]

@@ -1,6 +1,6 @@
 """Which objects use a StorageClass, PriorityClass, IngressClass or RuntimeClass."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass
 
 from addonctl.model.objects import CLAIM, STATEFUL_SET, VOLUME, GroupKind, Obj, Ref, annotations, dig
@@ -44,16 +44,14 @@ KINDS = {
 }
 
 
-def users_of(observed: Observed, ref: Ref, going: Iterable[Ref], rewritten: Mapping[Ref, Obj]) -> set[Ref]:
+def users_of(observed: Observed, ref: Ref, going: Iterable[Ref], rewritten: Mapping[Ref, Obj]) -> Set[Ref | str]:
     """Those that still use it once the plan has applied `rewritten` and deleted what is `going`."""
     if (use := KINDS.get(ref.group_kind)) is None:
         return set()
-    found = {
-        user: obj
-        for kind in use.users
-        for user, obj in observed.list(kind, full=True, reduce=use).items()
-        if ref.name in obj["names"]
-    }
+    lists = {kind: observed.list_if_allowed(kind, full=True, reduce=use) for kind in use.users}
+    if unlisted := {f"any {kind}, which addonctl may not list" for (_, kind), each in lists.items() if each is None}:
+        return unlisted
+    found = {user: obj for each in lists.values() for user, obj in (each or {}).items() if ref.name in obj["names"]}
     # A workload that is rewritten speaks for its pods.
     replaced = {*going, *(user for user in rewritten if user.group_kind in use.users)}
     staying = {user for user, obj in found.items() if not goes(observed, user, obj, replaced)}

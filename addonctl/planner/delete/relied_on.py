@@ -1,6 +1,6 @@
 """Promise 15: what stays because someone else relies on it. `allowDelete` lists the exceptions."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Set
 from dataclasses import dataclass, field
 
 from addonctl.model.guard import guard
@@ -38,12 +38,12 @@ def reason(
     if keys := others_keys(ref, live, writers):
         return Reason.OTHERS_KEYS, f"someone else wrote {listed(keys)} in it"
     if users := class_users(inputs, ref, change):
-        return Reason.IN_USE, f"it is used by {listed(users)}"
+        return Reason.IN_USE, f"it is needed for {listed(users)}"
     if change.pruning and ref.custom:
         if finalizers := others_finalizers(live):
             return Reason.FINALIZER, f"the operator behind its finalizer {listed(finalizers)} may destroy data with it"
         if owned := owned_data(inputs, ref, live):
-            return Reason.OWNS_DATA, f"it owns {listed(owned)}"
+            return Reason.OWNS_DATA, f"the garbage collector could go on to {listed(owned)}"
     return None
 
 
@@ -69,7 +69,7 @@ def others_keys(ref: Ref, live: Obj, writers: Collection[str]) -> set[str]:
 
 
 @guard
-def class_users(inputs: PlanInput, ref: Ref, change: Change) -> set[Ref]:
+def class_users(inputs: PlanInput, ref: Ref, change: Change) -> Set[Ref | str]:
     return classes.users_of(inputs.observed, ref, change.going, change.rewritten)
 
 
@@ -79,7 +79,9 @@ def others_finalizers(live: Obj) -> set[str]:
 
 
 @guard
-def owned_data(inputs: PlanInput, ref: Ref, live: Obj) -> set[Ref]:
+def owned_data(inputs: PlanInput, ref: Ref, live: Obj) -> Set[Ref | str]:
     observed = inputs.observed
-    holders = {**observed.list(STATEFUL_SET, ref.namespace, reduce=lineage), **data_claims(observed, ref.namespace)}
+    if (stateful_sets := observed.list_if_allowed(STATEFUL_SET, ref.namespace, reduce=lineage)) is None:
+        return {"any StatefulSet, which addonctl may not list"}
+    holders = {**stateful_sets, **data_claims(observed, ref.namespace)}
     return dependents(observed, holders, {uid(live): ref}, through_pods=True).get(ref, set())

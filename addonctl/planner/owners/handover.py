@@ -18,21 +18,29 @@ def _enabled(inputs: PlanInput) -> list[str]:
     return [name for name, each in siblings if name != inputs.owner_labels.addon and each.state is State.ENABLED]
 
 
+@guard
+def _may_want(inputs: PlanInput) -> list[str]:
+    """The enabled siblings, and the addon itself if a later revision is on its way: an object may have moved back."""
+    name = inputs.owner_labels.addon
+    own = inputs.observed.siblings.get(name)
+    return _enabled(inputs) + ([name] if own and own.pending else [])
+
+
 def enabled_siblings(inputs: PlanInput) -> Iterator[tuple[str, Supply | None]]:
     return ((name, inputs.observed.supply(name)) for name in _enabled(inputs))
 
 
 def takers(inputs: PlanInput) -> dict[Ref, str]:
     """The sibling that wants each of the addon's objects, now or once a rollout has reached it."""
-    wanted = ((name, inputs.observed.wanted_by(name) or ()) for name in _enabled(inputs))
+    wanted = ((name, inputs.observed.wanted_by(name) or ()) for name in _may_want(inputs))
     return {ref: name for name, refs in wanted for ref in refs if ref in inputs.entries}
 
 
 @guard
 def unknown_siblings(inputs: PlanInput) -> set[str]:
     """Promise 14: those that may want any object, for all that can be told."""
-    broken = (name for name in _enabled(inputs) if inputs.observed.wanted_by(name) is None)
-    return {*broken, *inputs.circumstances.unknown_siblings} - {inputs.owner_labels.addon}
+    broken = {name for name in _may_want(inputs) if inputs.observed.wanted_by(name) is None}
+    return broken | (set(inputs.circumstances.unknown_siblings) - {inputs.owner_labels.addon})
 
 
 def given_up(inputs: PlanInput, ref: Ref, live: Obj) -> Entry | None:

@@ -13,6 +13,7 @@ import psutil
 
 from benchmarks import measure
 from benchmarks.controller import idle
+from benchmarks.simulated import clusters_on
 from tests.support import controllers, planes
 from tests.support.controllers import controller, put
 from tests.support.fleets import join, over_secrets, reported, toggle
@@ -24,7 +25,7 @@ SHARED_SERVERS, DEAD = 2, 20
 
 @contextmanager
 def platform(arguments, folder):
-    """The platform's world, those of the shared servers, and that of a server for one cluster alone."""
+    """The platform's world, a way to add a simulated cluster, the shared servers' worlds, and one more server's."""
     spec = measure.source_of(arguments)
     (kind,) = spec["source"]
     (key,) = spec["source"][kind]
@@ -34,9 +35,14 @@ def platform(arguments, folder):
         w = World(stack.enter_context(planes.sandbox()), folder)
         worlds = [World(stack.enter_context(planes.sandbox()), folder, w.name) for _ in range(SHARED_SERVERS + 1)]
         controllers.install(w.sandbox)
-        addon = put(w, w.document(**spec, namespace=arguments.namespace))
+        put(w, w.document(**spec, namespace=arguments.namespace))
         put(w, over_secrets(w))
-        yield w, addon, worlds[:-1], worlds[-1]
+        fronts = [stack.enter_context(clusters_on(each)) for each in worlds[:-1]]
+
+        def simulate(name, number):
+            return join(w, name, fronts[number % len(fronts)](name), app="enabled")
+
+        yield w, simulate, worlds[:-1], worlds[-1]
 
 
 def at(config, port):
@@ -61,16 +67,16 @@ def toggles(w, cluster, lone):
 def many_clusters(arguments, folder):
     size = arguments.size or 1000
     with (
-        platform(arguments, folder) as (w, _, shared, lone),
+        platform(arguments, folder) as (w, simulate, shared, lone),
         socket.create_server(("127.0.0.1", 0)) as silent,
-        controller(w, show_log=False) as running,
+        controller(w, "--removal-delay=0", show_log=False) as running,
     ):
         pid = running.process.pid
         timed = join(w, "timed", lone.kubeconfig, app="enabled")
         # One object installs on each shared server. The others then find it installed, and watch it.
         for cluster in (
             timed,
-            *(join(w, f"first{n}", each.kubeconfig, app="enabled") for n, each in enumerate(shared)),
+            *(simulate(f"first{n}", n) for n in range(len(shared))),
         ):
             reported(w, cluster, "ready", seconds=120)
         base, joined = measure.memory(pid), len(shared) + 1
@@ -83,7 +89,7 @@ def many_clusters(arguments, folder):
             with ThreadPoolExecutor(2) as pool:
                 list(
                     pool.map(
-                        lambda n: join(w, f"c{n}", shared[n % len(shared)].kubeconfig, app="enabled"),
+                        lambda n: simulate(f"c{n}", n),
                         range(joined, total),
                     )
                 )
@@ -113,7 +119,10 @@ def many_clusters(arguments, folder):
 
 def churn(arguments, folder):
     """Clusters and addons come and go under new names, a toggle flips, and objects drift."""
-    with platform(arguments, folder) as (w, _, shared, lone), controller(w, show_log=False) as running:
+    with (
+        platform(arguments, folder) as (w, simulate, shared, lone),
+        controller(w, "--removal-delay=0", show_log=False) as running,
+    ):
         process, chance, timed = (
             psutil.Process(running.process.pid),
             random.Random(0),
@@ -123,7 +132,7 @@ def churn(arguments, folder):
         print("| Minute | Rounds | MB | Tasks | Open files | Series |\n|---|---|---|---|---|---|")
         while reports <= 5:
             rounds += 1
-            clusters = [join(w, f"c{rounds}-{n}", each.kubeconfig, app="enabled") for n, each in enumerate(shared)]
+            clusters = [simulate(f"c{rounds}-{n}", n) for n in range(len(shared))]
             addon = put(w, w.addon(w.config_map(f"c{rounds}"), name=f"a{rounds}"), state="enabled")
             for state, phase in (("enabled", "ready"), ("disabled", "removed")):
                 toggle(w, timed, state)

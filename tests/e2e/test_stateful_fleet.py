@@ -252,6 +252,8 @@ class History:
             time.sleep(0.3)
 
     def difference(self):
+        for oracle in self.oracles.values():
+            oracle.finalize()
         for number, (cluster, oracle) in enumerate(self.oracles.items()):
             if found := oracle.unconverged(self.owners, self.revisions, self.states[cluster]):
                 return f"on c{number}, {found}"

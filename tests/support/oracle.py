@@ -56,6 +56,12 @@ class Oracle:
         if obj := self.relied_on.pop("database", None):
             assert self.api.alive(obj), "a resource with the outsider's finalizer was pruned"
 
+    def finalize(self):
+        """As the outsider's operator would, at last."""
+        if (live := self.live("database")) and "deletionTimestamp" in live["metadata"]:
+            with suppress(Refused):
+                self.api.patch(live, {"metadata": {"finalizers": None}})
+
     def unconverged(self, owners, revisions, states):
         """The first difference between the cluster and the documents, if there is one."""
         for name, state in states.items():
@@ -68,9 +74,6 @@ class Oracle:
             owner, live = owners.get(slot), self.live(slot)
             meta = live["metadata"] if live else {}
             if "deletionTimestamp" in meta:
-                # As the operator would, at last.
-                with suppress(Refused):
-                    self.api.patch(live, {"metadata": {"finalizers": None}})
                 return f"{slot} is being deleted"
             if states.get(owner) == "enabled":
                 if not live or (meta["labels"][ADDON], meta["annotations"]["revision"]) != (

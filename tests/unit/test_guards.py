@@ -160,4 +160,4 @@ def test_a_test_that_does_not_pass_with_its_guard_on_stops_the_run(project, caps
 
 
 def test_words_that_match_no_row_are_an_error(project):
-    assert run(project, [CRD], "nothing") == "no row holds all of: nothing"
+    assert run(project, [CRD], "nothing") == "no guard's name holds any of: nothing"

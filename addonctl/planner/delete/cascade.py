@@ -6,7 +6,7 @@ from datetime import datetime
 
 from addonctl.model.apis import Resource
 from addonctl.model.guard import guard
-from addonctl.model.objects import CRD, NAMESPACE, SERVICE, STATEFUL_SET, VOLUME, GroupKind, Obj, Ref, dig, uid
+from addonctl.model.objects import CRD, NAMESPACE, SECRET, SERVICE, STATEFUL_SET, VOLUME, GroupKind, Obj, Ref, dig, uid
 from addonctl.model.results import Reason
 from addonctl.planner.delete import owned
 from addonctl.planner.delete.lineage import data_claims, dependents, lineage, ordinal_of
@@ -64,8 +64,8 @@ def _without_knowing_dependents(observed: Observed, delete: Step, kinds: set[str
     if delete.ref.group_kind not in (*WORKLOADS, SERVICE):
         safe.steps.append(_orphan_dependents(delete))
         safe.warnings.append(f"all that {delete.ref} owns stays, since {cause}.")
-    elif data_claims(observed, delete.ref.namespace):
-        safe.steps.append(blocker(delete.ref, Reason.CASCADE, f"could take the key to a claim along, and {cause}."))
+    elif kinds & {SECRET[1], STATEFUL_SET[1]} and data_claims(observed, delete.ref.namespace):
+        safe.steps.append(blocker(delete.ref, Reason.CASCADE, f"could take a claim or its key along, and {cause}."))
     else:
         safe.steps.append(delete)
         safe.warnings.append(f"all that {delete.ref} owns goes with it, and {cause}.")

@@ -1,6 +1,6 @@
 """Promise 15: the objects of built-in kinds that a delete would cascade to."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 
 from addonctl.model.guard import guard
 from addonctl.model.objects import (
@@ -24,7 +24,8 @@ from addonctl.planner.objects.desired import asks_to_stay
 from addonctl.planner.observed import Observed
 from addonctl.planner.plan import PlanInput
 
-_OWNED_BY_OPERATORS = (SECRET, CONFIG_MAP, SERVICE, STATEFUL_SET, DEPLOYMENT, DAEMON_SET)
+# Listing every kind would cost hundreds of requests. These hold data, or serve it.
+_WORTH_KEEPING = (SECRET, CONFIG_MAP, SERVICE, STATEFUL_SET, DEPLOYMENT, DAEMON_SET)
 
 
 @guard
@@ -41,7 +42,7 @@ def kept_if_deleted_directly(inputs: PlanInput, doomed: Mapping[str, Ref]) -> di
 
 
 def candidates(observed: Observed, doomed: Mapping[str, Ref]) -> dict[Ref, Obj]:
-    """What has an owner, among the kinds that the doomed objects are likely to own."""
+    """What has an owner, wherever the doomed objects could be that owner."""
     places = {(kind, ref.namespace) for ref in doomed.values() for kind in _kinds_owned_by(ref)}
     found = (each for place in places for each in (observed.list_if_allowed(*place, reduce=_if_owned) or {}).items())
     return {ref: obj for ref, obj in found if uid(obj) not in doomed}
@@ -54,11 +55,9 @@ def unlistable(observed: Observed, ref: Ref) -> set[str]:
     return {kind[1] for kind in kinds if observed.list_if_allowed(kind, ref.namespace, reduce=_if_owned) is None}
 
 
-def _kinds_owned_by(ref: Ref) -> Iterator[GroupKind]:
-    if ref.custom:
-        yield from (*_OWNED_BY_OPERATORS, *(() if ref.namespace else classes.KINDS))
-    elif ref.namespace:
-        yield from (SECRET, CONFIG_MAP)
+def _kinds_owned_by(ref: Ref) -> tuple[GroupKind, ...]:
+    """A cluster-scoped object can own those of every namespace, and classes too."""
+    return _WORTH_KEEPING if ref.namespace else (*_WORTH_KEEPING, *classes.KINDS)
 
 
 def _if_owned(obj: Obj) -> Obj | None:

@@ -74,6 +74,20 @@ def test_a_secret_that_a_workload_owns_outlives_it(w, why):
     assert outlives(w, secret, w.deployment())
 
 
+def test_what_a_cluster_role_owns_is_judged_too(w):
+    w.enable(w.addon(w.cluster_role()))
+    service = w.api.create(with_meta(owned_by(w.service(), w.api.get(w.cluster_role())), annotations=MARKS["flux"]))
+    w.disable(w.addon())
+    assert outlives(w, service, w.cluster_role())
+
+
+def test_an_owner_of_a_stateful_set_that_takes_its_claims_along_blocks(w):
+    w.enable(w.addon(w.config_map()))
+    theirs = stateful_set(w, 1, persistentVolumeClaimRetentionPolicy={"whenDeleted": "Delete"})
+    w.api.create(owned_by(theirs, w.api.get(w.config_map())), w.claim("data-db-0"))
+    assert row(w.attempt(w.addon(), "disabled"), w.config_map()) == "skip cascade"
+
+
 def test_a_secret_with_a_key_of_someone_else_stays_until_it_is_listed(w):
     w.enable(w.addon(w.secret(), w.secret("edited")))
     w.api.patch(w.secret(), {"stringData": {"mine": "precious"}})
@@ -196,7 +210,7 @@ def test_a_role_that_may_not_list_secrets_takes_none_along(w):
 
     assert row(w.attempt(w.addon(), "disabled", via=narrow), w.deployment()) == "skip cascade"
     w.api.delete(w.claim())
-    assert "may not list every Secret" in w.disable(w.addon(), via=narrow).warnings[0]
+    assert "may not list every" in w.disable(w.addon(), via=narrow).warnings[0]
     assert outlives(w, secret, w.config_map())
 
 

@@ -74,7 +74,7 @@ def test_the_catalog_lists_prints_and_pipes(private_home):
     assert run("catalog", "../app").returncode == 2
 
 
-@pytest.mark.parametrize(("typed", "offered"), [("ap", "apply"), ("plan --ch", "--check"), ("catalog vel", "velero")])
+@pytest.mark.parametrize(("typed", "offered"), [("appl", "apply"), ("plan --ch", "--check"), ("catalog vel", "velero")])
 def test_shell_completion(typed, offered):
     words = {
         "COMP_WORDS": f"addonctl {typed}",

@@ -36,7 +36,8 @@ def test_the_order_of_installing_and_of_removal(w):
 def test_the_operator_stays_until_its_resource_is_gone_and_status_says_so(w, how):
     w.enable(w.addon(w.crd(), w.deployment(), w.custom(), w.account()))
     w.api.patch(w.custom(), {"metadata": {"finalizers": ["example.com/cleanup"]}})
-    rest = w.addon(w.crd(), w.account())
+    # Unlisted, a resource with a finalizer would be kept from a prune.
+    rest = w.addon(w.crd(), w.account(), allowDelete=[{"kind": "Backup"}] * (how == "enabled"))
     result = w.attempt(rest, how, timeout=0.3)
     assert (result.phase, result.timed_out) == ("progressing", True)
     for message in (result.message, w.status().message):

@@ -40,9 +40,9 @@ _THINGS_TO_TRY = """
 kubectl describe addon velero
 # 2. Delete the Deployment. It is back at once.
 kubectl -n velero delete deployment velero && sleep 1 && kubectl -n velero get deployments
-# 3. Switch it off. The Backup stays.
+# 3. Switch it off. After the removal delay of 5 seconds it goes, and the Backup stays.
 kubectl patch addon velero --type merge -p '{{"spec": {{"state": "disabled"}}}}'
-sleep 2 && kubectl -n velero get deployments,backups
+sleep 7 && kubectl -n velero get deployments,backups
 """
 
 

@@ -50,6 +50,7 @@ def assign(
 ) -> dict[str, Assignment]:
     """`conflict(addon)` names its rival drivers, if it has any. `problem` is why the cluster cannot be used."""
     assignments: dict[str, Assignment] = {}
+    selections = _without_invalid_rivals(selections)
     unknown = _unknown(selections, documents)
     for selection in selections:
         for name, toggle in selection.toggles.items():
@@ -65,6 +66,17 @@ def assign(
                 refusal = blocked_by_rivals(conflict(name)) or assignment.refusal
             assignments[name] = replace(assignment, refusal=refusal, unknown_siblings=unknown)
     return assignments
+
+
+def _without_invalid_rivals(selections: Sequence[Selection]) -> list[Selection]:
+    """One Fleet's invalid entry does not stop another Fleet from keeping the addon enabled. It does stop a removal."""
+    enabled = {name for each in selections for name, toggle in each.toggles.items() if toggle.state is State.ENABLED}
+    return [
+        replace(
+            each, toggles={key: one for key, one in each.toggles.items() if not (one.invalid and key in enabled)}
+        )
+        for each in selections
+    ]
 
 
 def _unknown(selections: Sequence[Selection], documents: Documents) -> tuple[str, ...]:

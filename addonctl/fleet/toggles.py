@@ -34,6 +34,8 @@ class Toggle:
     supplied: Mapping[str, bool] = field(default_factory=dict)
     # The text of the annotation that asks for new generated values.
     regenerate: str = ""
+    # The problem is the Fleet's entry, and not this cluster.
+    invalid: bool = False
 
     @property
     def silent(self) -> bool:
@@ -100,7 +102,7 @@ def _membership(fleet: Fleet, provider: Provider, ref: Ref, obj: Obj) -> Members
     if nesting.too_deep(data):
         raise InvalidInput(f"{ref} {nesting.TOO_DEEP}.")
     read = {addon.name: _toggle(addon, data) for addon in fleet.spec.addons}
-    invalid = {name: Toggle(problem=problem) for name, problem in fleet._invalid.items()}
+    invalid = {name: Toggle(problem=problem, invalid=True) for name, problem in fleet._invalid.items()}
     selection = Selection(f"fleet/{fleet.name}", read | invalid)
     try:
         if terminating(data["cluster"]):

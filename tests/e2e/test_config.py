@@ -111,7 +111,7 @@ def test_prometheus_scrapes_it_and_every_panel_has_data(home, far):
             reaches(w, put(w, w.addon(w.account(), w.claim()), state="enabled"), "ready")
             put(w, w.addon(w.account()), state="enabled")
             put(w, w.addon(w.config_map("theirs"), name="blocked"), state="enabled")
-            put(w, over_secrets(w))
+            put(w, over_secrets(w, "app", "absent"))
             reported(w, join(w, "one", far[0].kubeconfig, app="enabled"), "ready")
 
             def has_data(query):

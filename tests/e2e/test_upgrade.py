@@ -144,7 +144,9 @@ def test_what_an_earlier_release_kept_stays_kept_and_is_taken_back(w, old):
         assert w.cli("apply", "-f", w.save(addon("enabled"))).returncode == 0
         apply(w, addon("disabled"))
     claim, keys = w.api.get(w.claim()), w.data(w.secret("keys"))
-    assert w.settles(addon("disabled"), "disabled").phase == "removed"
+    w.writes()
+    assert (w.disable(addon("disabled")).changed, w.object_writes()) == (False, [])
+    w.settles(addon("disabled"), "disabled")
     w.enable(addon("enabled"))
     assert w.api.alive(claim) and w.api.alive(w.config_map())
     assert w.data(w.secret("keys")) == keys

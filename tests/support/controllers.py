@@ -1,6 +1,7 @@
 """The controller as a process, under the ServiceAccount and RBAC of config/."""
 
 import json
+import os
 import signal
 import subprocess
 from contextlib import contextmanager
@@ -85,10 +86,11 @@ def controller(w, *flags, kubeconfig=None, ready=True, show_log=True, allow_erro
         f"--listen=127.0.0.1:{port}",
         f"--source-root={w.folder}",
         "--log-format=json",
-        "--removal-delay=0.3",
         *flags,
     ]
-    with log.open("w") as output, subprocess.Popen(command, stdout=output, stderr=output) as process:
+    # Not by its flag, which an earlier release would refuse.
+    environment = os.environ | {"ADDONCTL_REMOVAL_DELAY": "0.3"}
+    with log.open("w") as output, subprocess.Popen(command, stdout=output, stderr=output, env=environment) as process:
         running = Running(process, port, log)
         try:
             eventually(

@@ -13,8 +13,9 @@ from tests.support import controllers
 from tests.support.api import eventually
 from tests.support.bystanders import FAILING, fails, repairs, reports, stand_ins
 from tests.support.controllers import controller, put
-from tests.support.fleets import join, over_secrets, reported
+from tests.support.fleets import join, over_secrets, reported, toggle
 from tests.support.marks import long
+from tests.support.virtual import virtual_fleet
 from tests.support.world import ADDONCTL
 
 DISCOVERY = re.compile(r"/(version|api(/v1)?|apis(/[^/]+){0,2})/?")
@@ -124,10 +125,11 @@ def test_clusters_past_the_limit_on_open_files_fail_and_name_it(home, monkeypatc
         failing = [each["message"] for each in found if each["phase"] != "ready"]
         return len(found) == count and len(failing) < count and failing
 
-    with stand_ins(w, count) as kubeconfigs, controller(w) as running:
-        reported(w, join(w, "c0", kubeconfigs[0], app="enabled"), "ready")
-        for number in range(1, count):
-            join(w, f"c{number}", kubeconfigs[number], app="enabled")
+    with virtual_fleet(w, count) as (first, *others), controller(w) as running:
+        toggle(w, first.member, "enabled")
+        reported(w, first.member, "ready")
+        for each in others:
+            toggle(w, each.member, "enabled")
         messages = eventually(settled, 90, "each cluster is ready or failing, and there are some of both")
         assert [each for each in messages if "200 open files" not in each] == []
         eventually(lambda: running.get("/healthz").status == 200)

@@ -113,8 +113,8 @@ async def adopt(settings: Settings, addon: Addon, release: str | None, *, yes: b
     return exit_code(result)
 
 
-async def release(settings: Settings, name: str, *, force: bool) -> Exit:
+async def release(settings: Settings, name: str, *, force: bool, to_helm: bool) -> Exit:
     async with connect(**settings.connection) as cluster:
-        result = await cluster.release(name, force=force)
+        result = await cluster.release(name, force=force, to_helm=to_helm)
     show(result, settings.output)
     return exit_code(result)

@@ -198,6 +198,7 @@ def adopt(
 @app.command()
 def release(
     addon: Annotated[str, Argument(help="The addon to give up.")],
+    to_helm: Annotated[bool, Option("--to-helm", help='Give it to Helm, so that "helm upgrade" works.')] = False,
     # It never asks, and takes the flag so that scripts can treat it like adopt.
     yes: Annotated[bool, Option("--yes", "-y", hidden=True)] = False,
     force: o.Force = False,
@@ -223,7 +224,7 @@ def release(
             log_level=log_level,
             output=output,
         )
-        running.run(settings, actions.release(settings, addon, force=force))
+        running.run(settings, actions.release(settings, addon, force=force, to_helm=to_helm))
 
 
 @app.command()

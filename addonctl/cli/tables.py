@@ -96,6 +96,8 @@ def _addon(addon: AddonResult, view: View) -> Iterator[str]:
             yield plain(f"{_INDENT}{'Each' if len(rows) > 1 else 'It'} {note.rstrip('.')}.", "dim")
     for warning in addon.warnings:
         yield plain("  warning    ", "yellow") + plain(warning)
+    for number, line in enumerate(addon.notes.splitlines()):
+        yield (plain(_INDENT if number else "  notes      ", "dim") + plain(line.expandtabs())).rstrip()
     yield ""
 
 

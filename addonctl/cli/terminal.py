@@ -77,6 +77,11 @@ def progress() -> Iterator[Callable[[str, Event], None]]:
         line = Text(plain(f"{name}: {text}"))
         line.truncate(errors.width - 3, overflow="ellipsis")
         spinners.setdefault(name, Spinner("dots")).update(text=line)
+        # Not before there is something to show: it would erase the prompt of a credential plugin.
+        live.start()
 
-    with Live(console=errors, transient=True, get_renderable=lambda: Group(*list(spinners.values()))):
+    live = Live(console=errors, transient=True, get_renderable=lambda: Group(*list(spinners.values())))
+    try:
         yield update
+    finally:
+        live.stop()

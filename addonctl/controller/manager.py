@@ -197,6 +197,8 @@ class Manager:
 
     def _addon_changed(self, name: str, old: CachedAddon | None, new: CachedAddon | None) -> None:
         if old and new and (old.version, old.toggle) == (new.version, new.toggle):
+            if old.warnings != new.warnings:
+                self._addons.queue.add((MANAGEMENT, name))
             return
         self._queues.references.add(name)
         self._queues.cluster(MANAGEMENT)

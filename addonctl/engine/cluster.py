@@ -104,9 +104,9 @@ class Cluster:
         """Label the existing objects that the addon renders, and with `from_helm` retire that release."""
         return await self._adopt(addon, Adopt(from_helm), preview=preview, force=force)
 
-    async def release(self, name: str, *, preview: bool = False, force: bool = False) -> Result:
-        """Remove the addon's labels and inventory. Nothing else is deleted."""
-        return await self._run_once(Request(_assignments([_named(name)]), Release(), preview, force))
+    async def release(self, name: str, *, preview: bool = False, force: bool = False, to_helm: bool = False) -> Result:
+        """Remove the addon's labels and inventory, and with `to_helm` give it to Helm. Nothing else is deleted."""
+        return await self._run_once(Request(_assignments([_named(name)]), Release(to_helm), preview, force))
 
     async def _adopt(self, addon: Addon | Mapping[str, Any], adopt: Adopt, *, preview: bool, force: bool) -> Result:
         result = await self._run_once(Request(_assignments([addon]), adopt, preview, force))

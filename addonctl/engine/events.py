@@ -77,6 +77,20 @@ class Rejected:
 
 
 @dataclass(frozen=True, slots=True)
+class Warned:
+    """By the API server, of a write."""
+
+    message: str
+
+
+@dataclass(frozen=True, slots=True)
+class Applied:
+    """A new revision is applied whole."""
+
+    notes: str
+
+
+@dataclass(frozen=True, slots=True)
 class AwaitingCrds:
     pass
 
@@ -102,7 +116,7 @@ class Finished:
     phase: Phase
 
 
-Event = Rendering | Planned | Written | Rejected | AwaitingCrds | Ended | Polling | Finished
+Event = Rendering | Planned | Written | Rejected | Warned | Applied | AwaitingCrds | Ended | Polling | Finished
 Emit = Callable[[Event], None]
 
 

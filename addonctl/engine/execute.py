@@ -11,7 +11,19 @@ from itertools import groupby
 from addonctl.concurrency import Limiter, together
 from addonctl.engine import refusals
 from addonctl.engine.connection import ClusterConnection
-from addonctl.engine.events import AwaitingCrds, Done, Emit, Failed, Outcome, PlanAgain, Rejected, Wait, Written
+from addonctl.engine.events import (
+    Applied,
+    AwaitingCrds,
+    Done,
+    Emit,
+    Failed,
+    Outcome,
+    PlanAgain,
+    Rejected,
+    Wait,
+    Warned,
+    Written,
+)
 from addonctl.engine.rendering import RenderedAddon
 from addonctl.engine.store import Stored
 from addonctl.kube.errors import ApiError, Unreachable
@@ -21,15 +33,16 @@ from addonctl.model.checkpoint import Checkpoint
 from addonctl.model.errors import ClusterError
 from addonctl.model.guard import guard
 from addonctl.model.inventory import ControllerId, Entry, InputDigests, Inventory
-from addonctl.model.objects import CRD, uid
+from addonctl.model.objects import CRD, Obj, uid
 from addonctl.model.results import Reason
 from addonctl.model.state import State
 from addonctl.model.wellknown import OwnerLabels
 from addonctl.planner import health, record, unchanged
 from addonctl.planner.apply.writes import with_token
 from addonctl.planner.diff import fields
-from addonctl.planner.objects import stored
+from addonctl.planner.objects import revisions, stored
 from addonctl.planner.observed import ApplyFeedback
+from addonctl.planner.owners import adoption
 from addonctl.planner.plan import Plan, Stage, Step, listed
 
 # CRDs are established within moments, which is not worth another pass.
@@ -115,14 +128,20 @@ class Execution:
             self._stored = await self._store.save(self._inventory, self._stored)
         stopped_at = await self._stages(due)
         if self._plan.revision is not None and (stopped_at is None or stopped_at > Stage.POST_HOOKS):
-            revision, digests = self._plan.revision, self._given.input
-            applied = stored.settled(self._inventory)
-            self._inventory = replace(applied, installed=True, revision=revision, input=digests, hooks={})
+            self._complete(self._plan.revision)
         if recording and not self._unreachable:
             await self._record()
             # The inventory's own write is all that a change of driver takes.
             for step in (step for step in self._plan.steps if step.reason is Reason.DRIVER):
                 self._emit(Written(step))
+
+    def _complete(self, revision: str) -> None:
+        before, rendered = self._inventory, self._given.rendered
+        if rendered and before.revision != revision:
+            self._emit(Applied(rendered.notes(before)))
+        number = revisions.number_for(before, revision)
+        applied = replace(stored.settled(before), installed=True, revision=revision, input=self._given.input, hooks={})
+        self._inventory = replace(applied, number=number if number > 1 else 0)
 
     async def _stages(self, due: Sequence[Step]) -> Stage | None:
         """The stage at which it had to stop, if any."""
@@ -196,8 +215,7 @@ class Execution:
             if step.patch and live:
                 live = await self._client.patch(step.ref, live, step.patch)
             if step.body:
-                whole = health.needs_body(step.ref, checks)
-                live = await self._client.apply(step.body, live, manager, metadata_only=not whole)
+                live = await self._apply(step, step.body, live)
             if step.propagation and live:
                 await self._client.delete(step.ref, live, step.propagation)
         except ApiError as error:
@@ -213,6 +231,26 @@ class Execution:
             step = replace(step, live=live, entry=entry, health=state.status, message=step.message or state.why)
         self._written.append(step)
         self._emit(Written(step))
+
+    async def _apply(self, step: Step, body: Obj, live: Obj | None) -> Obj:
+        client, said = self._client, list[str]()
+        whole, manager = health.needs_body(step.ref, self._given.health_checks), self._given.owner_labels.manager
+
+        async def apply(onto: Obj | None) -> Obj:
+            if onto and (cleanup := adoption.without_our_patches(onto)):
+                onto = await client.patch(step.ref, onto, cleanup)
+            return await client.apply(body, onto, manager, metadata_only=not whole, warnings=said)
+
+        try:
+            applied = await apply(live)
+        except ApiError as error:
+            if not (live and (patch := refusals.resolving_patch(live, body, error))):
+                raise
+            applied = await apply(await client.patch(step.ref, live, patch))
+        if said and self._given.rendered:
+            for warning in refusals.warnings(step, said, self._given.rendered.redactor(self._inventory)):
+                self._emit(Warned(warning))
+        return applied
 
     async def _refused(self, step: Step, error: ApiError) -> None:
         rendered = self._given.rendered

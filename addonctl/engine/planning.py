@@ -9,7 +9,7 @@ from addonctl.engine.connection import ClusterConnection
 from addonctl.engine.events import Emit, Rendering
 from addonctl.engine.observe import Observer
 from addonctl.engine.render_cache import RenderCache
-from addonctl.engine.rendering import RenderedAddon, Renders
+from addonctl.engine.rendering import RenderedAddon, Renders, without_ignored_files
 from addonctl.engine.request import Adopt, Apply, Release, Request, Status
 from addonctl.engine.siblings import Siblings
 from addonctl.engine.store import Stored
@@ -70,9 +70,10 @@ class Planning:
         assignment = self.request.assignments[self.name]
         if refusal := drivers.yields_to_controller(assignment, stored.inventory, force=self.request.force):
             return Decision(Plan(refusal=refusal), self._inputs(stored), stored)
+        self.renders.continues(self.name, stored.inventory)
         match operation:
-            case Release():
-                return await self._settle(stored, takeover.release)
+            case Release(to_helm):
+                return await self._settle(stored, takeover.release_to_helm if to_helm else takeover.release)
             case Adopt():
                 return _as_agreed(await self._adopt(stored, operation), operation)
         if refusal := drivers.refusal(assignment, stored.inventory):
@@ -81,6 +82,9 @@ class Planning:
         return replace(decision, plan=holds.delayed(decision.inputs, decision.plan))
 
     async def _adopt(self, stored: Stored, adopt: Adopt) -> Decision:
+        if release := adopt.helm_release:
+            number = await self._observe(self._inputs(stored), lambda inputs: takeover.helm_number(inputs, release))
+            self.renders.continues(self.name, Inventory(self.name, number=number))
         desired = (await self.renders.get(self.name)).desired
         decision = await self._settle(stored, lambda inputs: takeover.adopt(inputs, desired, adopt.helm_release))
         if not (
@@ -118,7 +122,7 @@ class Planning:
                 await self.connection.discovery()
             self.renders.try_again(self.name)
         self.renders.renew(self.name, frozen.named_in(stored.inventory, inputs.regenerate))
-        if not self.renders.at_hand(await self.renders.input(self.name)):
+        if not await self.renders.at_hand(self.name):
             if confirmed := await self._confirm(stored):
                 return confirmed
             self.emit(Rendering())
@@ -185,11 +189,13 @@ class Planning:
 
 
 def _enabled(inputs: PlanInput, rendered: RenderedAddon, regenerate: str) -> Plan:
+    inputs = replace(inputs, inventory=without_ignored_files(inputs.inventory, rendered.given))
     plan = with_generated_values(inputs, rendered.desired, enable.plan(inputs, rendered.desired, rendered.from_secrets))
     assert plan.inventory
+    release = (inputs.addon.namespace, name) if (name := rendered.given.release_name) else None
     holders = (step.ref for step in plan.steps if step.entry and step.entry.generated)
-    known = {name for ref in holders for name in frozen.names_of(ref)}
-    plan = replace(plan, inventory=replace(plan.inventory, regenerated=regenerate))
+    known = {each for ref in holders for each in frozen.names_of(ref)}
+    plan = replace(plan, inventory=replace(plan.inventory, regenerated=regenerate, release=release))
     if not (unknown := frozen.names_in(regenerate) - known):
         return plan
     warning = f"the regenerate annotation names {listed(unknown)}, and no such object has generated values."

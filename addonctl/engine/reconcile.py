@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from addonctl import crashes
+from addonctl.engine import dry_run
 from addonctl.engine.connection import ClusterConnection
 from addonctl.engine.events import Done, Emit, Ended, Failed, Outcome, PlanAgain, Planned, Wait
 from addonctl.engine.execute import Execution, ExecutionInput
@@ -14,7 +15,7 @@ from addonctl.engine.siblings import Siblings, input_digests
 from addonctl.engine.store import Stored
 from addonctl.model.checkpoint import Checkpoint
 from addonctl.model.objects import Ref
-from addonctl.model.results import Action, FieldChange, Phase
+from addonctl.model.results import Action, FieldChange, Phase, Reason
 from addonctl.model.state import State
 from addonctl.planner import dependencies, unchanged
 from addonctl.planner.diff import compare
@@ -68,10 +69,17 @@ class Reconciler:
         if inventory is None and isinstance(operation, Status | Release):
             return _NO_INVENTORY
         self.connection.store.check_size(plan)
+        first_install = inventory is None or inventory.state is State.DISABLED
+        if not plan.blocked and (request.preview or (first_install and not plan.waits)):
+            checked = await dry_run.checked(self.connection.client, decision, preview=request.preview)
+            if not request.preview and any(step.reason is Reason.REJECTED for step in checked.steps):
+                emit(Planned(checked, request.assignments[name].state))
+                return Failed()
+            decision = replace(decision, plan=checked)
         state = inventory.state if inventory and isinstance(operation, Status) else request.assignments[name].state
         shown_only = self._is_shown_only(decision)
         driver = drivers.describe(inventory) if inventory and isinstance(operation, Status) else ""
-        emit(Planned(plan, state, _diffs(decision) if shown_only else None, driver))
+        emit(Planned(decision.plan, state, _diffs(decision) if shown_only else None, driver))
         if plan.blocked:
             return Failed(plan.refusal, Phase.BLOCKED)
         if shown_only:

@@ -1,5 +1,6 @@
 """What it means when the server refuses a write, and how to tell a user."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 
 from addonctl.kube.client import Client
@@ -8,6 +9,7 @@ from addonctl.model.apis import Resource
 from addonctl.model.guard import guard
 from addonctl.model.objects import SECRET, Obj, dig
 from addonctl.model.redaction import Redactor
+from addonctl.planner.diff import unions
 from addonctl.planner.objects.desired import Desired
 from addonctl.planner.plan import Step, listed
 
@@ -20,6 +22,17 @@ def explain(step: Step, error: ApiError, redactor: Redactor | None) -> str:
     # The server quotes a whole pod template when it refuses to change one.
     said = redactor.scrub(error.said) if redactor and not error.lacks_permission else error.said
     return error.explain(said if len(said) < 700 else f"{said[:400]} … {said[-200:]}")
+
+
+def warnings(step: Step, said: Iterable[str], redactor: Redactor) -> list[str]:
+    return [f"the server says of {step.ref}: {redactor.scrub(text).rstrip('.')}." for text in said]
+
+
+@guard
+def resolving_patch(live: Obj, body: Obj, error: ApiError) -> Obj | None:
+    """If the server refuses the body only for a field of the live object that it contradicts."""
+    excludes = error.status == 422 and any(sign in error.said for sign in ("may not", "Forbidden", "only allowed"))
+    return unions.resolving_patch(live, body, error.fields) if excludes else None
 
 
 def advice(step: Step, error: ApiError) -> str:

@@ -23,6 +23,7 @@ from addonctl.model.apis import Apis
 from addonctl.model.errors import SourceError
 from addonctl.model.guard import guard
 from addonctl.model.objects import Ref, group_kind_of
+from addonctl.model.redaction import Redactor
 from addonctl.model.rendered import Rendered
 from addonctl.model.wellknown import OwnerLabels
 from addonctl.planner.objects import desired
@@ -53,6 +54,10 @@ class Render:
     held: bool = False
     _prepared: dict[Hashable, Desired] = field(default_factory=dict)
 
+    def stands_for(self, given: RenderInput, apis: Apis) -> bool:
+        rendered = self.rendered
+        return self.input_digest == given.digest and given.number in rendered.numbers and rendered.holds_on(apis)
+
     async def prepare(self, given: RenderInput, apis: Apis, owner: str) -> Desired:
         """The bodies to apply, which clusters that agree on the kinds' scopes share too."""
         addon, rendered = given.addon, self.rendered
@@ -61,7 +66,7 @@ class Render:
         spec, labels = addon.spec, OwnerLabels(addon.name, owner)
         key = labels, cluster_scoped, spec.crds, spec.cleanup, tuple(spec.hooks), repr(spec.ignore_fields)
         if key not in self._prepared:
-            arguments, small = (addon, rendered, apis, labels), len(rendered.objects) < _SMALL
+            arguments, small = (addon, rendered, apis, labels), len(rendered.objects) < _SMALL and not rendered.twin
             made = desired.prepare(*arguments) if small else await asyncio.to_thread(desired.prepare, *arguments)
             self._prepared[key] = made
         return self._prepared[key]
@@ -95,7 +100,7 @@ class RenderCache:
 
     def has(self, connection: ClusterConnection, given: RenderInput) -> bool:
         apis = connection.client.apis
-        return bool(self._find_shared(given.digest, apis) or self._find_private(connection, given, apis))
+        return bool(self._find_shared(given.digest, given, apis) or self._find_private(connection, given, apis))
 
     async def get(
         self, connection: ClusterConnection, given: RenderInput, apis: Apis, hidden: frozenset[Ref], *, in_force: bool
@@ -106,7 +111,7 @@ class RenderCache:
             return own
         if given.digest in self._running:
             await self._running[given.digest].wait()
-        if found := self._find_shared(given.digest, apis):
+        if found := self._find_shared(given.digest, given, apis):
             return found
         endpoint = Endpoint(connection.client, apis, hidden)
         leading = self._running.setdefault(given.digest, endpoint.looked_up) is endpoint.looked_up
@@ -124,7 +129,7 @@ class RenderCache:
     async def get_offline(self, given: RenderInput, apis: Apis) -> Render:
         """As if `lookup` found nothing. It is never applied, so it is shared even if it generates values."""
         key = f"{given.digest} offline"
-        render = self._find_shared(key, apis) or await self._render(given, apis, Endpoint(None, apis), key)
+        render = self._find_shared(key, given, apis) or await self._render(given, apis, Endpoint(None, apis), key)
         self._share(key, render)
         return render
 
@@ -135,12 +140,12 @@ class RenderCache:
     def release(self, connection: ClusterConnection, name: str) -> None:
         self._private.get(connection, {}).pop(name, None)
 
-    def _find_shared(self, key: str, apis: Apis) -> Render | None:
-        return next((each for each in self._shared.get(key) or () if each.rendered.holds_on(apis)), None)
+    def _find_shared(self, key: str, given: RenderInput, apis: Apis) -> Render | None:
+        return next((each for each in self._shared.get(key) or () if each.stands_for(given, apis)), None)
 
     def _find_private(self, connection: ClusterConnection, given: RenderInput, apis: Apis) -> Render | None:
         render = self._private.get(connection, {}).get(given.addon.name)
-        return render if render and render.input_digest == given.digest and render.rendered.holds_on(apis) else None
+        return render if render and render.stands_for(given, apis) else None
 
     def _share(self, key: str, render: Render) -> None:
         others = [each for each in self._shared.get(key) or () if each is not render]
@@ -154,7 +159,7 @@ class RenderCache:
                 async with self._limiter.slot():
                     try:
                         # Another cluster may have made it while this one queued.
-                        return self._find_shared(key, apis) or await self._render_chart(given, apis, endpoint)
+                        return self._find_shared(key, given, apis) or await self._render_chart(given, apis, endpoint)
                     except SourceError:
                         if not endpoint.late:
                             raise
@@ -169,7 +174,9 @@ class RenderCache:
                 raise ProgramFailed(str(error).replace(endpoint.url, "")) from None
         self._crds.put(given.artifact.digest, crds)
         reads = endpoint.reads()
-        return Render(given.digest, replace(rendered, lookups=bool(reads)), reads)
+        hidden = Redactor(endpoint.secrets() if any(rendered.notes) else ())
+        notes = hidden.scrub(rendered.notes[0]), hidden.scrub(rendered.notes[1])
+        return Render(given.digest, replace(rendered, lookups=bool(reads), notes=notes), reads)
 
 
 def _is_held(render: Render) -> bool:

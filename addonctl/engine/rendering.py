@@ -4,7 +4,7 @@ import asyncio
 from collections import defaultdict
 from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from addonctl import crashes
@@ -19,7 +19,7 @@ from addonctl.model.errors import AddonctlError, SourceError
 from addonctl.model.inventory import Inventory
 from addonctl.model.objects import Ref
 from addonctl.model.redaction import Redactor, strings_in
-from addonctl.planner.objects import stored
+from addonctl.planner.objects import revisions, stored
 from addonctl.planner.objects.desired import Desired
 from addonctl.planner.observed import Supply
 from addonctl.sources.errors import as_source_error
@@ -46,6 +46,14 @@ class RenderedAddon:
         kept = (text for each in inventories for text in stored.secrets(each))
         return Redactor((*self.values.secrets, *self.desired.secrets(), *kept))
 
+    def notes(self, inventory: Inventory | None) -> str:
+        """A word that differs between the two renders is generated, and may be a secret that no object holds."""
+        first, second = self.render.rendered.notes
+        if not first:
+            return ""
+        known = self.redactor(inventory).secrets | (set(first.split()) - set(second.split()))
+        return Redactor(known - {self.given.addon.name, self.given.addon.namespace}).scrub(first)
+
 
 class Renders:
     def __init__(
@@ -56,6 +64,7 @@ class Renders:
         self._inputs: dict[str, tuple[RenderInput, Values]] = {}
         self._rendered: dict[str, RenderedAddon] = {}
         self._failures: dict[str, str] = {}
+        self._inventories: dict[str, Inventory | None] = {}
         self._renewing: dict[str, frozenset[Ref]] = {}
         self._locks = defaultdict[str, asyncio.Lock](asyncio.Lock)
 
@@ -68,8 +77,13 @@ class Renders:
         read = self._inputs[name][1].supplied if name in self._inputs else {}
         return {**read, **self._request.assignments[name].supplied}
 
-    def at_hand(self, given: RenderInput) -> bool:
-        return given.addon.name in self._rendered or self._cache.has(self._connection, given)
+    def continues(self, name: str, inventory: Inventory | None) -> None:
+        """The addon is rendered as the next revision of this inventory. For any other addon, that is read."""
+        self._inventories[name] = inventory
+
+    async def at_hand(self, name: str) -> bool:
+        given = await self._numbered(await self.input(name))
+        return name in self._rendered or self._cache.has(self._connection, given)
 
     async def get(self, name: str) -> RenderedAddon:
         """For the APIs as last discovered. A render stays in use while the APIs that it tests are the same."""
@@ -78,6 +92,7 @@ class Renders:
             if earlier and earlier.apis is apis:
                 return earlier
             given, found = await self._resolve(name)
+            given = earlier.given if earlier else await self._numbered(given)
             with as_source_error(given.addon, _texts(found)):
                 if earlier and earlier.render.rendered.holds_on(apis):
                     render = earlier.render
@@ -130,11 +145,21 @@ class Renders:
             given, found = await self._resolve(name)
             try:
                 with as_source_error(given.addon, _texts(found)):
-                    render = await self._cache.get_offline(given, apis)
+                    render = await self._cache.get_offline(await self._numbered(given), apis)
                     return frozenset((await render.prepare(given, apis, owner)).objects)
             except SourceError:
                 # Such a chart needs what it looks up, so it is not one that renders for want of it.
                 return frozenset()
+
+    async def _numbered(self, given: RenderInput) -> RenderInput:
+        name = given.addon.name
+        if given.release_name is None:
+            return given
+        if name not in self._inventories:
+            self._inventories[name] = (await self._connection.store.load(name)).inventory
+        revision = revisions.with_hooks(given.addon, given.chart_revision(given.artifact.digest))
+        number = revisions.number_for(without_ignored_files(self._inventories[name], given), revision)
+        return given if number == 1 else replace(given, number=number)
 
     async def _resolve(self, name: str) -> tuple[RenderInput, Values]:
         if name not in self._inputs:
@@ -156,6 +181,13 @@ class Renders:
             except SourceError as error:
                 self._failures[name] = str(error)
                 raise
+
+
+def without_ignored_files(inventory: Inventory | None, given: RenderInput) -> Inventory | None:
+    """An earlier release counted the files that .helmignore leaves out. Leaving them out is no new revision."""
+    if not (unfiltered := given.artifact.unfiltered_digest):
+        return inventory
+    return revisions.renamed(inventory, given.addon, *map(given.chart_revision, (unfiltered, given.artifact.digest)))
 
 
 def _texts(found: Values) -> Iterator[str]:

@@ -41,6 +41,9 @@ class Adopt:
 class Release:
     """Remove an addon's labels and inventory."""
 
+    # Also mark its objects as those of its Helm release, and show Helm that release's records again.
+    to_helm: bool = False
+
 
 @dataclass(frozen=True, slots=True)
 class Status:

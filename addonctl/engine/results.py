@@ -4,7 +4,20 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
-from addonctl.engine.events import Done, Ended, Event, Failed, Outcome, PlanAgain, Planned, Rejected, Wait, Written
+from addonctl.engine.events import (
+    Applied,
+    Done,
+    Ended,
+    Event,
+    Failed,
+    Outcome,
+    PlanAgain,
+    Planned,
+    Rejected,
+    Wait,
+    Warned,
+    Written,
+)
 from addonctl.model.objects import Ref
 from addonctl.model.results import (
     WRITES,
@@ -41,6 +54,10 @@ class ResultBuilder:
                 self.writes += 1
             case Rejected(ref, message):
                 self._rejected[ref] = message
+            case Warned(message):
+                self.result = replace(self.result, warnings=(*self.result.warnings, message))
+            case Applied(notes):
+                self.result = replace(self.result, notes=notes)
             case Ended(outcome):
                 self.result = _merged(self.result, self._result_of(outcome))
                 self._planned, self._written, self._rejected = None, {}, {}
@@ -176,4 +193,4 @@ def _merged(earlier: AddonResult, later: AddonResult) -> AddonResult:
                 before, health="", origin=each.origin if each.action is not Action.DELETE else ""
             )
     warnings = dict.fromkeys((*earlier.warnings, *later.warnings))
-    return replace(later, resources=tuple(rows.values()), warnings=tuple(warnings))
+    return replace(later, resources=tuple(rows.values()), warnings=tuple(warnings), notes=earlier.notes)

@@ -72,9 +72,7 @@ def _without_invalid_rivals(selections: Sequence[Selection]) -> list[Selection]:
     """One Fleet's invalid entry does not stop another Fleet from keeping the addon enabled. It does stop a removal."""
     enabled = {name for each in selections for name, toggle in each.toggles.items() if toggle.state is State.ENABLED}
     return [
-        replace(
-            each, toggles={key: one for key, one in each.toggles.items() if not (one.invalid and key in enabled)}
-        )
+        replace(each, toggles={key: one for key, one in each.toggles.items() if not (one.invalid and key in enabled)})
         for each in selections
     ]
 

@@ -1,7 +1,7 @@
 """Reading what a cluster answers, within the limits on size and nesting."""
 
 import re
-from collections.abc import AsyncGenerator, AsyncIterator
+from collections.abc import AsyncGenerator, AsyncIterator, Iterable
 from typing import Any
 
 from pydantic_core import from_json
@@ -83,3 +83,9 @@ def _truncated(data: bytes) -> bytes:
                 kept_from = token.end()
             depth -= 1
     return b"".join([*parts, data[kept_from:] if depth == 0 else b""])
+
+
+def warnings(headers: Iterable[str]) -> list[str]:
+    """The texts of `Warning` headers, which look like `299 - "text"`."""
+    found = (text for header in headers for text in re.findall(r'299 \S+ "((?:[^"\\]|\\.)*)"', header))
+    return [re.sub(r"\\(.)", r"\1", text) for text in found]

@@ -2,7 +2,7 @@
 
 import asyncio
 import itertools
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator, Callable, MutableSequence
 from typing import Any
 from urllib.parse import quote
 
@@ -180,8 +180,17 @@ class Client:
             for item in page["items"]
         }
 
-    async def apply(self, body: Obj, live: Obj | None, manager: str, *, metadata_only: bool = False) -> Obj:
-        """Server-side apply: onto exactly `live`, or create-only when that is None."""
+    async def apply(
+        self,
+        body: Obj,
+        live: Obj | None,
+        manager: str,
+        *,
+        metadata_only: bool = False,
+        dry_run: bool = False,
+        warnings: MutableSequence[str] | None = None,
+    ) -> Obj:
+        """Server-side apply: onto exactly `live`, or create-only when that is None. Adds the server's `warnings`."""
         ref = Ref.of(body)
         guarded = body | {"metadata": body["metadata"] | (update_precondition(live) if live else create_precondition())}
         return await self.http.request(
@@ -189,10 +198,12 @@ class Client:
             self._url(ref, version_of(body)),
             f"{'updating' if live else 'creating'} {ref}",
             # An apply refuses unknown fields regardless. Else the server parses it twice, to warn of duplicate keys.
-            query={"fieldManager": manager, "force": "true", "fieldValidation": "Ignore"},
+            query={"fieldManager": manager, "force": "true", "fieldValidation": "Ignore"}
+            | ({"dryRun": "All"} if dry_run else {}),
             headers={"Content-Type": "application/apply-patch+yaml; charset=utf-8"}
             | (accept_metadata() if metadata_only else {}),
             body=to_json(guarded),
+            warnings=warnings,
         )
 
     async def create(self, body: Obj, *, dry_run: bool = False) -> Obj:

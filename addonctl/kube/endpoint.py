@@ -9,7 +9,7 @@ import hashlib
 import re
 import secrets
 import zlib
-from collections.abc import AsyncIterator, Iterable, Mapping
+from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
 from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import unquote
@@ -22,6 +22,7 @@ from addonctl.kube.kubeconfig import Access
 from addonctl.model.apis import Apis
 from addonctl.model.guard import guard
 from addonctl.model.objects import Obj, Ref, digest
+from addonctl.model.redaction import secrets_of
 from addonctl.model.yamlio import to_json
 
 if TYPE_CHECKING:
@@ -104,16 +105,25 @@ class Endpoint:
     def reads(self) -> Reads:
         return {path: _digest(lookup.result()) for path, lookup in self._lookups.items()}
 
+    def secrets(self) -> Iterator[str]:
+        """The contents of the Secrets that the render has read."""
+        for path, lookup in self._lookups.items():
+            if path.startswith("/api/v1/") and "/secrets" in path:
+                found = answers.decode(lookup.result().body, "a chart's lookup")
+                yield from (text for each in found.get("items") or [found] for text in secrets_of(each))
+
     async def _handle(self, request: "web.BaseRequest") -> "web.Response":
         from aiohttp import web
 
-        path = request.rel_url.raw_path
+        path, accept = request.rel_url.raw_path, request.headers.get("Accept", "")
         if not is_read(request.method):
             answer = Answer.error(405, "this endpoint only reads")
         elif not has_prefix(path, self._prefix):
             answer = Answer.error(403, "forbidden")
-        elif (path := path.removeprefix(self._prefix)) in self._apis.documents:
-            return web.Response(**self._discovery(path, request.headers.get("Accept", "")))
+        elif _is_for_unknown_kind(path := path.removeprefix(self._prefix), accept):
+            answer = _NOT_FOUND
+        elif path in self._apis.documents:
+            return web.Response(**self._discovery(path, accept))
         else:
             answer = await self._look_up(path)
         return web.Response(status=answer.status, body=answer.body, content_type="application/json")
@@ -138,6 +148,12 @@ class Endpoint:
             return lookup.result()
         self.late = True
         return Answer.error(504, "the cluster has not answered")
+
+
+def _is_for_unknown_kind(path: str, accept: str) -> bool:
+    """Helm looks such a kind up with an empty group, version and resource, which gives "/api" or "/api/NAME"."""
+    root, _, rest = path.strip("/").partition("/")
+    return root == "api" and ("APIGroupDiscoveryList" not in accept if not rest else rest.partition("/")[0] != "v1")
 
 
 @guard

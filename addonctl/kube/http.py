@@ -6,7 +6,7 @@ the repeat conflicts, and the pass looks again.
 
 import logging
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, MutableSequence
 from contextlib import asynccontextmanager
 from email.utils import parsedate_to_datetime
 from typing import TYPE_CHECKING, Any
@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 
 # A TLS handshake takes the CPU of ten requests, so more connections are opened only while answers are slow.
 _CONNECTIONS, _MOST_CONNECTIONS, _SLOW_SECONDS = 4, 16, 0.1
-_ATTEMPTS = 5
+_ATTEMPTS, _THROTTLED_ATTEMPTS = 5, 11
 _LONGEST_PAUSE = 10
 _BACKOFF = tenacity.wait_random_exponential(multiplier=0.2, min=0.05, max=2)
 _TRANSIENT = tenacity.retry_if_exception(lambda error: isinstance(error, ApiError | Unreachable) and error.transient)
@@ -37,6 +37,13 @@ _TRANSIENT = tenacity.retry_if_exception(lambda error: isinstance(error, ApiErro
 def _pause(state: tenacity.RetryCallState) -> float:
     error = state.outcome.exception() if state.outcome else None
     return _BACKOFF(state) + (min(error.retry_after, _LONGEST_PAUSE) if isinstance(error, ApiError) else 0)
+
+
+def _has_tried_enough(state: tenacity.RetryCallState) -> bool:
+    """A server that throttles is up, so it gets as many tries as client-go gives it."""
+    error = state.outcome.exception() if state.outcome else None
+    throttled = isinstance(error, ApiError) and error.status == 429
+    return state.attempt_number >= (_THROTTLED_ATTEMPTS if throttled else _ATTEMPTS)
 
 
 class Http:
@@ -86,13 +93,20 @@ class Http:
         query: dict[str, str] | None = None,
         headers: dict[str, str] | None = None,
         body: Any = None,
+        warnings: MutableSequence[str] | None = None,
     ) -> bytes:
-        """`subject` starts any error's message: "creating Service/velero/velero"."""
-        stop = tenacity.stop_after_attempt(_ATTEMPTS) | tenacity.stop_after_delay(self.timeout)
+        """`subject` starts any error's message: "creating Service/velero/velero". The server's `warnings` are added."""
+        late = tenacity.stop_after_delay(self.timeout)
+
+        def stop(state: tenacity.RetryCallState) -> bool:
+            return _has_tried_enough(state) or late(state)
+
         async for attempt in tenacity.AsyncRetrying(retry=_TRANSIENT, wait=_pause, stop=stop, reraise=True):
             with attempt:
                 async with self._connections.slot(), self.open(method, path, subject, query, headers, body) as response:
                     data = await answers.whole(response.content.iter_any(), subject)
+        if warnings is not None:
+            warnings += answers.warnings(response.headers.getall("Warning", ()))
         return data
 
     @asynccontextmanager

@@ -9,7 +9,7 @@ import urllib.parse
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from addonctl.model import files, yamlio
 from addonctl.model.errors import ClusterError, InvalidInput
@@ -35,12 +35,20 @@ _HARMLESS = {
 _IGNORED = {"extensions", "disable-compression"}
 
 
+class Origin(NamedTuple):
+    """The file that a user's section is in, and its name there."""
+
+    file: Path
+    user: str
+
+
 @dataclass(frozen=True, slots=True)
 class Access:
     """The `cluster` and `user` sections of one context, with absolute paths."""
 
     cluster: Obj = field(repr=False)
     user: Obj = field(repr=False)
+    origin: Origin | None = field(default=None, compare=False)
 
     @property
     def server(self) -> str:
@@ -72,7 +80,7 @@ class Access:
 
 def resolve(kubeconfig: Kubeconfig, context: str | None) -> Access:
     if isinstance(kubeconfig, Mapping):
-        return _choose([(dict(kubeconfig), Path.cwd())], context)
+        return _choose([(dict(kubeconfig), None)], context)
     if kubeconfig is not None:
         paths = [files.expand_home(kubeconfig)]
     else:
@@ -80,7 +88,7 @@ def resolve(kubeconfig: Kubeconfig, context: str | None) -> Access:
         paths = [files.expand_home(each) for each in listed.split(os.pathsep) if each]
         paths = [path for path in paths if path.exists()]
     if paths:
-        return _choose([(parse(files.read(path), str(path)), path.absolute().parent) for path in paths], context)
+        return _choose([(parse(files.read(path), str(path)), path.absolute()) for path in paths], context)
     if "KUBERNETES_SERVICE_HOST" in os.environ and (_SERVICE_ACCOUNT / "token").exists():
         return _in_cluster()
     raise ClusterError(
@@ -92,7 +100,7 @@ def untrusted(content: bytes | Mapping[str, Any], origin: str) -> Access:
     config = parse(content, origin) if isinstance(content, bytes) else dict(content)
     contexts = config.get("contexts")
     only = dig(contexts[0], "name") if isinstance(contexts, list) and len(contexts) == 1 else None
-    access = _choose([(config, Path())], config.get("current-context") or only)
+    access = _choose([(config, None)], config.get("current-context") or only)
     sections = {}
     for name, section in (("cluster", access.cluster), ("user", access.user)):
         sections[name] = {key: value for key, value in section.items() if key not in _IGNORED}
@@ -101,7 +109,7 @@ def untrusted(content: bytes | Mapping[str, Any], origin: str) -> Access:
                 f"{origin} is refused: its {name} has {', '.join(sorted(refused))}. "
                 "It may hold only addresses, inline certificates and tokens."
             )
-    return Access(**sections)
+    return Access(sections["cluster"], sections["user"])
 
 
 @guard
@@ -116,6 +124,13 @@ def parse(data: bytes, origin: str) -> Obj:
     return documents[0].value if documents else {}
 
 
+def provider_config(origin: Origin) -> Obj:
+    """The settings of the user's auth provider, as the file has them now."""
+    users = parse(files.read(origin.file), str(origin.file)).get("users") or ()
+    found = next((each for each in users if dig(each, "name") == origin.user), None)
+    return dig(found, "user", "auth-provider", "config") or {}
+
+
 def _in_cluster() -> Access:
     host, port = os.environ["KUBERNETES_SERVICE_HOST"], os.environ.get("KUBERNETES_SERVICE_PORT", "443")
     server = f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}"
@@ -125,23 +140,23 @@ def _in_cluster() -> Access:
     )
 
 
-def _choose(configs: list[tuple[Obj, Path]], context: str | None) -> Access:
-    """The first file that sets a name wins."""
+def _choose(configs: list[tuple[Obj, Path | None]], context: str | None) -> Access:
+    """Each config comes with its file, if it has one. The first that sets a name wins."""
 
-    def section(kind: str, name: object) -> Obj:
-        for config, folder in configs:
+    def find(kind: str, name: object) -> tuple[Obj, Path | None]:
+        for config, file in configs:
             for item in config.get(f"{kind}s") or []:
                 if item["name"] == name:
-                    return _absolute(item.get(kind) or {}, folder)
+                    return _absolute(item.get(kind) or {}, file.parent if file else Path.cwd()), file
         raise InvalidInput(f'the kubeconfig has no {kind} "{name}". See "kubectl config get-contexts".')
 
     name = context or next((c["current-context"] for c, _ in configs if c.get("current-context")), None)
     if name is None:
         raise InvalidInput("the kubeconfig has no current context. Give --context.")
     try:
-        chosen = section("context", name)
-        user = section("user", chosen["user"]) if chosen.get("user") else {}
-        cluster = section("cluster", chosen["cluster"])
+        chosen = find("context", name)[0]
+        user, file = find("user", chosen["user"]) if chosen.get("user") else ({}, None)
+        cluster = find("cluster", chosen["cluster"])[0]
         if not cluster["server"].startswith(("https://", "http://")):
             cluster["server"] = f"https://{cluster['server']}"
         if "@" in urllib.parse.urlsplit(cluster["server"]).netloc:
@@ -150,7 +165,7 @@ def _choose(configs: list[tuple[Obj, Path]], context: str | None) -> Access:
         raise
     except (KeyError, TypeError, AttributeError, ValueError):
         raise InvalidInput(f'the kubeconfig is malformed around its context "{name}".') from None
-    return Access(cluster, user)
+    return Access(cluster, user, Origin(file, chosen["user"]) if file else None)
 
 
 def _absolute(section: Obj, folder: Path) -> Obj:

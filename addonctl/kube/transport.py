@@ -1,35 +1,35 @@
 """One authenticated connection pool, built on kubernetes-asyncio's raw client."""
 
 import asyncio
-import base64
 import importlib
-import logging
 import ssl
 import time
 import urllib.parse
-import urllib.request
-from pathlib import Path
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
+from addonctl.kube import credentials
+from addonctl.kube.credentials import Credentials
 from addonctl.kube.kubeconfig import Access
+from addonctl.kube.proxies import proxy_for
 from addonctl.model.errors import ClusterError
+from addonctl.model.objects import Obj
 from addonctl.openfiles import exhaustion
 from addonctl.scratch import UnnamedFiles
 
 if TYPE_CHECKING:
     import aiohttp
 
-# How long a token from a file is used before the file is read again.
-_TOKEN_FILE_SECONDS = 60
-_PLUGIN_SECONDS = 120
-_INLINE = ("certificate-authority", "client-certificate", "client-key")
+# A person may have to open a browser and type a code.
+_LOGIN_SECONDS = 300
 
 
 class Transport:
     def __init__(self, access: Access) -> None:
         self.access = access
         self._api: Any = None
-        self._loaded = 0.0
+        self._loaded, self._expires = 0.0, 0.0
+        self._certificate: bytes | None = None
         self._lock = asyncio.Lock()
 
     async def send(
@@ -41,7 +41,7 @@ class Transport:
         body: Any,
         seconds: float,
     ) -> "aiohttp.ClientResponse":
-        if self._api is None or ("tokenFile" in self.access.user and self._age() > _TOKEN_FILE_SECONDS):
+        if time.time() >= self._expires:
             await self.authenticate()
         try:
             response: aiohttp.ClientResponse = await self._api.call_api(
@@ -54,6 +54,8 @@ class Transport:
                 _preload_content=False,
                 _request_timeout=seconds,
             )
+        except _socks_errors(self.access) as error:
+            raise ConnectionError(f"its SOCKS proxy says: {error}") from None
         except ValueError as error:
             # A certificate that does not verify is a ValueError too.
             if isinstance(error, OSError):
@@ -67,10 +69,7 @@ class Transport:
 
     @property
     def renewable(self) -> bool:
-        return bool(self.access.user.keys() & {"tokenFile", "exec", "auth-provider"})
-
-    def _age(self) -> float:
-        return time.monotonic() - self._loaded
+        return credentials.is_renewable(self.access)
 
     async def authenticate(self) -> None:
         """Load the credentials, or load them again. Callers that arrive together share one load."""
@@ -84,10 +83,10 @@ class Transport:
 
             try:
                 with UnnamedFiles() as unnamed:
-                    async with asyncio.timeout(_PLUGIN_SECONDS):
-                        configuration = await self._configuration(unnamed)
-                    self._install(configuration)
-            except (ConfigException, OSError, ValueError, KeyError, TypeError) as error:
+                    async with asyncio.timeout(_LOGIN_SECONDS):
+                        loaded = await credentials.load(self.access, unnamed)
+                    await self._install(loaded)
+            except (ConfigException, OSError, ValueError, KeyError, TypeError, AttributeError) as error:
                 if exhausted := exhaustion(error):
                     raise ClusterError(f"cannot load the credentials for {self.access.server}: {exhausted}") from None
                 cause = "a certificate or key is not valid PEM" if isinstance(error, ssl.SSLError) else error
@@ -95,55 +94,16 @@ class Transport:
                     f"cannot load the credentials for {self.access.server}: {str(cause) or 'timed out'}. "
                     "Check the kubeconfig, or log in again."
                 ) from None
-            self._loaded = time.monotonic()
+            self._loaded, self._expires = time.monotonic(), loaded.expires
 
-    async def _configuration(self, unnamed: UnnamedFiles) -> Any:
-        from kubernetes_asyncio.config.exec_provider import ExecProvider
-        from kubernetes_asyncio.config.kube_config import ConfigNode
-
-        from addonctl.kube.oidc import VerifyingLoader
-
-        cluster, user = dict(self.access.cluster), dict(self.access.user)
-        if "tokenFile" in user:
-            user["token"] = Path(user.pop("tokenFile")).read_text().strip()
-        # The loader would put inline keys in files that it never closes and shares across the process.
-        inline = {
-            key: base64.b64decode(section.pop(f"{key}-data"))
-            for section in (cluster, user)
-            for key in _INLINE
-            if f"{key}-data" in section
-        }
-        if "exec" in user:
-            issued = await ExecProvider(ConfigNode("exec", user.pop("exec"))).run()
-            user["token"] = issued.get("token")
-            if issued.get("clientCertificateData"):
-                inline["client-certificate"] = issued["clientCertificateData"].encode()
-                inline["client-key"] = issued["clientKeyData"].encode()
-        for key, content in inline.items():
-            (cluster if key == "certificate-authority" else user)[key] = unnamed.add(content)
-        if not user.get("token"):
-            user.pop("token", None)
-        configuration = _blank_configuration()
-        await VerifyingLoader(Access(cluster, user).as_kubeconfig()).load_and_set(configuration)
-        return configuration
-
-    def _install(self, configuration: Any) -> None:
-        from kubernetes_asyncio.client import ApiClient
-
-        if self._api is not None:
-            self._api.configuration.api_key = configuration.api_key
+    async def _install(self, loaded: Credentials) -> None:
+        old = self._api
+        if old is not None and loaded.certificate == self._certificate:
+            old.configuration.api_key = loaded.configuration.api_key
             return
-        server = urllib.parse.urlsplit(self.access.server)
-        if not configuration.proxy and not _direct(server.hostname or ""):
-            configuration.proxy = urllib.request.getproxies().get(server.scheme)
-        self._api = ApiClient(configuration)
-        self._api.user_agent = "addonctl"
-        # The library ignores impersonation, and would act with the user's full rights.
-        for key, header in (("as", "Impersonate-User"), ("as-uid", "Impersonate-Uid")):
-            if key in self.access.user:
-                self._api.set_default_header(header, self.access.user[key])
-        for group in self.access.user.get("as-groups", ()):
-            self._api.rest_client.pool_manager.headers.add("Impersonate-Group", group)
+        self._api, self._certificate = await _api_client(self.access, loaded.configuration), loaded.certificate
+        if old is not None:
+            await old.close()
 
     async def close(self) -> None:
         if self._api is not None:
@@ -152,21 +112,46 @@ class Transport:
             await asyncio.sleep(0)
 
 
-def _direct(host: str) -> bool:
-    return host in ("localhost", "::1") or host.startswith("127.") or bool(urllib.request.proxy_bypass(host))
+async def _api_client(access: Access, configuration: Any) -> Any:
+    from kubernetes_asyncio.client import ApiClient
+
+    socks = _socks_proxy(access)
+    configuration.proxy = None if socks else proxy_for(access)
+    api: Any = ApiClient(configuration)
+    api.user_agent = "addonctl"
+    # The library builds its TLS context itself, and this is the only way to it.
+    context = api.rest_client.pool_manager.connector._ssl
+    # As in Go, the authority may be an intermediate one.
+    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
+    if socks:
+        from aiohttp import ClientSession
+        from aiohttp_socks import ProxyConnector
+
+        await api.close()
+        connector = ProxyConnector.from_url(socks, rdns=True, ssl=context, limit=0)
+        api.rest_client.pool_manager = ClientSession(connector=connector)
+    api.rest_client.pool_manager.headers.extend(list(_impersonation(access.user)))
+    return api
 
 
-def _blank_configuration() -> Any:
-    from kubernetes_asyncio.client import Configuration
+def _socks_proxy(access: Access) -> str | None:
+    scheme, _, rest = (proxy_for(access) or "").partition("://")
+    return f"socks5://{rest}" if scheme in ("socks5", "socks5h") else None
 
-    # The constructor resets the levels of two loggers that belong to the host.
-    levels = {logger: logger.level for logger in map(logging.getLogger, ("client", "urllib3"))}
-    configuration: Any = Configuration()
-    for logger, level in levels.items():
-        logger.setLevel(level)
-    configuration.trust_env = False
-    # Unbounded, so that open watches cannot starve requests. The client bounds those itself.
-    configuration.connection_pool_maxsize = 0
-    # kubectl accepts CA certificates that lack the extensions which Python 3.13 demands.
-    configuration.disable_strict_ssl_verification = True
-    return configuration
+
+def _socks_errors(access: Access) -> tuple[type[Exception], ...]:
+    if not _socks_proxy(access):
+        return ()
+    from aiohttp_socks import ProxyConnectionError, ProxyError, ProxyTimeoutError
+
+    return ProxyConnectionError, ProxyError, ProxyTimeoutError
+
+
+def _impersonation(user: Obj) -> Iterator[tuple[str, str]]:
+    """The library ignores it, and would act with the user's full rights."""
+    for key, header in (("as", "Impersonate-User"), ("as-uid", "Impersonate-Uid")):
+        if key in user:
+            yield header, user[key]
+    yield from (("Impersonate-Group", group) for group in user.get("as-groups", ()))
+    for key, values in user.get("as-user-extra", {}).items():
+        yield from ((f"Impersonate-Extra-{urllib.parse.quote(key, safe='')}", value) for value in values)

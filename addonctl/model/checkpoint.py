@@ -19,7 +19,7 @@ class OwnedObject:
     # What the source insists on.
     replicas: int | None = None
     frozen: tuple[str, ...] = ()
-    # A Job that its TTL may clean up.
+    # It is not made again: a Job that its TTL may clean up, or what only an install renders.
     expires: bool = False
     # The resourceVersion at which its body was compared, for an object whose fingerprint cannot vouch for it.
     compared_at: str = ""

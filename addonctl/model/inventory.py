@@ -24,7 +24,7 @@ from addonctl.model.state import State
 FORMAT = 1
 COMMAND_DRIVER = "cli"
 # Stored only when they hold something, so that an inventory from before them is written back as it was.
-_OPTIONAL = ("controller", "values", "input", "generated", "regenerated")
+_OPTIONAL = ("controller", "values", "input", "generated", "regenerated", "number", "release")
 
 
 class ControllerId(NamedTuple):
@@ -78,6 +78,10 @@ class Entry:
     generated: bool = False
     sensitive: bool = False
     hook: bool = False
+    # Only an install renders it, so it is neither repaired nor made again.
+    once: bool = False
+    # How a Job with a TTL has failed. That outlasts the Job.
+    failure: str = ""
     # The pod template's generated annotations, and the revision that they were written for.
     checksums: tuple[str, ...] = ()
     revision: str = ""
@@ -109,7 +113,12 @@ class Inventory:
     generated: tuple[GeneratedValue, ...] = field(default=(), repr=False)
     # The last request for new generated values that came by an annotation. Each is carried out once.
     regenerated: str = ""
-    # These two are saved along with other changes, and never cause a write by themselves. The first is of `revision`.
+    # What `.Release.Revision` is for `revision`. Zero stands for the first.
+    number: int = 0
+    # These are saved along with other changes, and never cause a write by themselves.
+    # A chart's release: its namespace and name.
+    release: tuple[str, str] | None = field(default=None, compare=False)
+    # Of `revision`.
     input: InputDigests | None = field(default=None, compare=False, repr=False)
     checkpoint: Any = field(default=None, compare=False, repr=False)
     unknown: Mapping[str, Any] = field(default_factory=dict, repr=False)

@@ -104,6 +104,14 @@ def annotations(obj: Obj) -> dict[str, str]:
     return dig(obj, "metadata", "annotations") or {}
 
 
+def hook_events(obj: Obj) -> frozenset[str]:
+    """The events for which Helm would run it as a hook."""
+    listed = dig(obj, "metadata", "annotations", "helm.sh/hook")
+    return (
+        frozenset(each.strip().lower() for each in listed.split(",")) - {""} if isinstance(listed, str) else frozenset()
+    )
+
+
 def uid(obj: Obj) -> str:
     return str(obj["metadata"]["uid"])
 

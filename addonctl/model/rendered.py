@@ -1,5 +1,6 @@
 """What a source hands to the planner."""
 
+import sys
 from dataclasses import dataclass, field
 
 from addonctl.model.apis import Apis
@@ -37,6 +38,14 @@ class Rendered:
     lookups: bool = False
     # None for a source that cannot ask.
     capabilities: Capabilities | None = None
+    # The values of `.Release.Revision` that it stands for. The first is an install, and each later one an upgrade.
+    numbers: range = range(1, sys.maxsize)
+    # For an install: the same input rendered as an upgrade, if the chart can tell the two apart.
+    as_upgrade: tuple[Obj, ...] | None = field(default=None, repr=False)
+    # A chart's notes, from each of the two renders.
+    notes: tuple[str, str] = field(default=("", ""), repr=False)
+    # The given values that a chart is likely to make salted hashes of.
+    passwords: tuple[str, ...] = field(default=(), repr=False)
 
     def holds_on(self, apis: Apis) -> bool:
         return self.capabilities is None or self.capabilities.hold_on(apis)

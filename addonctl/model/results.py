@@ -167,6 +167,8 @@ class AddonResult:
     timed_out: bool = False
     # In a status: who applied it last.
     driver: str = ""
+    # A chart's notes, with secrets hidden, once this call has installed or upgraded it.
+    notes: str = ""
 
     @property
     def changed(self) -> bool:
@@ -183,6 +185,7 @@ class AddonResult:
             "warnings": list(self.warnings),
             "timedOut": self.timed_out,
             "driver": self.driver,
+            "notes": self.notes,
         }
 
 

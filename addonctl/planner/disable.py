@@ -22,7 +22,7 @@ def plan(inputs: PlanInput, desired: Desired | None) -> Plan:
         return Plan(steps)
     # What is skipped is not stored: it depends on whether the source renders, and that must cause no write.
     inventory = recorded(inputs.inventory, steps, removed.forgotten)
-    inventory = replace(inventory, state=State.DISABLED, installed=False, revision="", hooks={}, skipped=())
+    inventory = replace(inventory, state=State.DISABLED, installed=False, revision="", number=0, hooks={}, skipped=())
     first = dependencies.unremoved(inputs) if any(step.writes for step in steps) else []
     if first and (early := services.calling_dependents(inputs, steps, first)):
         return Plan(order.first_of_all(steps, early), inventory, warnings=tuple(removed.warnings))

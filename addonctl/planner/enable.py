@@ -6,14 +6,15 @@ from dataclasses import replace
 from addonctl.model.apis import Resource
 from addonctl.model.guard import guard
 from addonctl.model.inventory import Entry, Inventory
-from addonctl.model.objects import CRD, Obj, Ref, terminating, uid, version_of
+from addonctl.model.objects import CRD, JOB, Obj, Ref, terminating, uid, version_of
 from addonctl.model.redaction import Redactor
 from addonctl.model.results import Action, Reason
 from addonctl.model.state import State
-from addonctl.planner import dependencies, health
+from addonctl.planner import causes, dependencies, health
 from addonctl.planner.apply import crds, hooks, needs, recovery, scaling
-from addonctl.planner.apply.writes import Writer
+from addonctl.planner.apply.writes import Writer, with_failure
 from addonctl.planner.delete import cascade, holds, keep, notices, removal
+from addonctl.planner.objects import fitting
 from addonctl.planner.objects.desired import Desired, Wanted
 from addonctl.planner.objects.frozen import freeze
 from addonctl.planner.owners import handover
@@ -26,12 +27,13 @@ def plan(inputs: PlanInput, desired: Desired, redactor: Redactor) -> Plan:
     recovering = recovery.has_lost_its_inventory(inputs, desired)
     if recovering:
         inputs = replace(inputs, inventory=recovery.inventory(inputs, desired))
+    desired = fitting.fitted(inputs, desired)
     frozen = freeze(inputs, desired)
     writer = Writer(inputs, desired, frozen, redactor)
     warnings = [*desired.warnings, *frozen.warnings, *needs.idle_rules(inputs)]
     steps = _rendered_steps(writer, warnings)
     warnings += [*notices.lost_addresses(inputs, steps.values()), *([recovery.WARNING] if recovering else ())]
-    running = hooks.plan(writer)
+    running = hooks.plan(writer, steps.values())
     needed = needs.check(inputs, desired, _to_apply(desired, running), steps)
     steps |= needed.blockers | {step.ref: step for step in needs.conflicts(inputs, desired.objects)}
     pruned = _prune(inputs, desired, steps)
@@ -78,7 +80,7 @@ def _prune(inputs: PlanInput, desired: Desired, steps: Mapping[Ref, Step]) -> re
     rendered = desired.objects.keys() | desired.hooks.keys()
     leaving = [entry for ref, entry in inputs.entries.items() if ref not in rendered]
     rewritten = {ref: step.body for ref, step in steps.items() if step.body}
-    return removal.plan(inputs, leaving, rewritten=rewritten, lookups=desired.lookups)
+    return removal.plan(inputs, leaving, rewritten=rewritten, lookups=desired.lookups, hooks=desired.skipped_hooks)
 
 
 def _no_longer_ours(inputs: PlanInput, desired: Desired, steps: Mapping[Ref, Step]) -> list[Ref]:
@@ -145,7 +147,8 @@ def _step(writer: Writer, wanted: Wanted, warnings: list[str]) -> Step:
         return _crd(inputs, wanted, step, warnings)
     if claims := writer.claims_at_stake(wanted, live):
         return _not_scaled_down(inputs, wanted, step, live, claims, warnings)
-    if step.writes and any(rule.matches(ref, wanted.body) for rule in inputs.addon.spec.recreate):
+    is_finished_job = ref.group_kind == JOB and health.is_finished(live)
+    if step.writes and (is_finished_job or any(rule.matches(ref, wanted.body) for rule in inputs.addon.spec.recreate)):
         step = _recreatable(inputs, step, live, found)
     return _with_health(inputs, step, live)
 
@@ -169,8 +172,11 @@ def _not_scaled_down(
 
 def _with_health(inputs: PlanInput, step: Step, live: Obj) -> Step:
     """Only a step that writes nothing gets it, since a write makes the live object's health out of date."""
-    state = health.of(step.ref, live, inputs.addon.spec.health_checks)
-    return replace(step, health=state.status, message=step.message or state.why) if not step.writes else step
+    if step.writes:
+        return step
+    state = causes.health_of(inputs.observed, step.ref, live, inputs.addon.spec.health_checks)
+    entry = step.entry and with_failure(step.entry, live)
+    return replace(step, health=state.status, message=step.message or state.why, entry=entry)
 
 
 def _foreign(writer: Writer, wanted: Wanted, live: Obj) -> Step:
@@ -198,6 +204,8 @@ def _crd(inputs: PlanInput, wanted: Wanted, step: Step, warnings: list[str]) -> 
     if not step.writes and not all(
         inputs.observed.apis.serves(resource.group_kind, each) for each in resource.versions
     ):
+        if cause := causes.of_crd(inputs.observed.get(step.ref, full=True) or {}):
+            return replace(step, message=f"cannot be established: {cause.rstrip('.')}.", failed=True)
         return replace(step, waits=f"{step.ref} to be established")
     return step
 

@@ -119,6 +119,10 @@ def job(live: Obj) -> Health:
     return Health() if done else Health(PROGRESSING, "has not finished")
 
 
+def is_finished(live: Obj) -> bool:
+    return any(condition(live, name).get("status") == "True" for name in ("Complete", "Failed"))
+
+
 def _pod(live: Obj) -> Health:
     phase = dig(live, "status", "phase")
     if phase == "Failed":

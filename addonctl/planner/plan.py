@@ -20,6 +20,7 @@ class Stage(IntEnum):
 
     UNBLOCK = auto()
     FOUNDATIONS = auto()
+    FOR_HOOKS = auto()
     PRE_HOOKS = auto()
     CONFIGURATION = auto()
     WORKLOADS = auto()
@@ -37,6 +38,8 @@ class Stage(IntEnum):
     REMOVE_CRDS = auto()
 
 
+# The ends of the finalizers that Kubernetes itself removes.
+_KUBERNETES_OWN = ("kubernetes.io", "k8s.io", "orphan", "foregroundDeletion")
 EXTENSIONS = (*objects.WEBHOOKS, objects.API_SERVICE)
 WORKLOADS = (
     objects.DEPLOYMENT,
@@ -61,20 +64,21 @@ def stage_of(ref: Ref) -> Stage:
     return Stage.CUSTOM_RESOURCES if ref.custom else Stage.CONFIGURATION
 
 
-def removal_stage_of(ref: Ref) -> Stage:
+def removal_stage_of(ref: Ref, live: Obj) -> Stage:
     if ref.group_kind == objects.CRD:
         return Stage.REMOVE_CRDS
     if ref.group_kind in WORKLOADS:
         return Stage.REMOVE_WORKLOADS
     if stage_of(ref) is Stage.EXTENSIONS:
         return Stage.REMOVE_EXTENSIONS
-    return Stage.REMOVE_CUSTOM_RESOURCES if _needs_its_operator(ref) else Stage.REMOVE_REST
+    return Stage.REMOVE_CUSTOM_RESOURCES if _needs_its_operator(ref, live) else Stage.REMOVE_REST
 
 
 @guard
-def _needs_its_operator(ref: Ref) -> bool:
-    """A custom resource may have a finalizer that only the addon's running operator removes."""
-    return ref.custom
+def _needs_its_operator(ref: Ref, live: Obj) -> bool:
+    """Only the addon's running operator may remove a finalizer, which any custom resource can get at any time."""
+    domains = (each.partition("/")[0] for each in live["metadata"].get("finalizers") or ())
+    return ref.custom or any(not each.endswith(_KUBERNETES_OWN) for each in domains)
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,7 +5,8 @@ from addonctl.model.objects import JOB, dig, terminating
 from addonctl.model.results import Action, Reason
 from addonctl.model.state import State
 from addonctl.model.wellknown import OwnerLabels
-from addonctl.planner import health
+from addonctl.planner import causes, health
+from addonctl.planner.apply import writes
 from addonctl.planner.delete import keep, removal
 from addonctl.planner.diff import fields, others
 from addonctl.planner.observed import Observed
@@ -24,13 +25,18 @@ _SKIPPED = {
 def healthy(observed: Observed, inventory: Inventory) -> bool:
     checks = inventory.health_checks
     read = [
-        (entry.ref, observed.get(entry.ref, full=True))
+        (entry, observed.get(entry.ref, full=True))
         for entry in inventory.entries.values()
         if not (entry.kept or entry.hook) and health.needs_body(entry.ref, checks)
     ]
     return all(
-        health.of(ref, live, checks).status == health.READY if live else ref.group_kind == JOB for ref, live in read
+        health.of(entry.ref, live, checks).status == health.READY if live else _may_be_absent(entry)
+        for entry, live in read
     )
+
+
+def _may_be_absent(entry: Entry) -> bool:
+    return (entry.once or entry.ref.group_kind == JOB) and not entry.failure
 
 
 def plan(observed: Observed, inventory: Inventory, owner_labels: OwnerLabels) -> Plan:
@@ -46,8 +52,10 @@ def _step(observed: Observed, inventory: Inventory, entry: Entry, owner_labels: 
     ref, checks, removing = entry.ref, inventory.health_checks, inventory.state is State.DISABLED
     live = observed.get(ref, full=health.needs_body(ref, checks))
     if live is None:
-        if removing or entry.kept or entry.hook or ref.group_kind == JOB:
+        if removing or entry.kept or entry.hook or _may_be_absent(entry):
             return None
+        if entry.failure:
+            return writes.not_made_again(entry)
         return Step(
             ref,
             Action.CREATE,
@@ -66,10 +74,10 @@ def _step(observed: Observed, inventory: Inventory, entry: Entry, owner_labels: 
         return Step(ref, Action.KEEP, entry.kept, f"stays, since {why}.", entry=entry)
     if removing or terminating(live):
         return Step(ref, Action.DELETE, entry=entry, waits=removal.delete(ref, live, entry).waits)
-    state = health.of(ref, live, checks)
+    state = causes.health_of(observed, ref, live, checks)
     edited = (
         bool(entry.fingerprint)
-        and not entry.shared
+        and not (entry.shared or entry.once)
         and fields.fingerprint(live, owner_labels.manager) != entry.fingerprint
     )
     scaled = entry.replicas is not None and dig(live, "spec", "replicas") not in (entry.replicas, None)

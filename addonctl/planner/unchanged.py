@@ -11,11 +11,11 @@ from addonctl.model.apis import Resource
 from addonctl.model.checkpoint import Checkpoint, OwnedObject, SkippedObject
 from addonctl.model.guard import guard
 from addonctl.model.inventory import Entry, Inventory
-from addonctl.model.objects import CRD, JOB, Obj, Ref, dig, digest, terminating, uid, version_of
+from addonctl.model.objects import CRD, Obj, Ref, dig, digest, terminating, uid, version_of
 from addonctl.model.rendered import Capabilities
 from addonctl.model.results import Action, Reason
-from addonctl.planner import health
-from addonctl.planner.apply import hooks, needs
+from addonctl.planner import causes, health
+from addonctl.planner.apply import hooks, needs, writes
 from addonctl.planner.delete import removal
 from addonctl.planner.diff import fields, others, paths
 from addonctl.planner.objects.desired import Desired, Wanted
@@ -26,7 +26,7 @@ from addonctl.planner.plan import Plan, PlanInput, Step
 from addonctl.planner.record import recorded
 
 # Raise this when the same input would get other bodies or verdicts. Every stored checkpoint is then passed over.
-_RULES = 1
+_RULES = 2
 _SKIPS = (Reason.FOREIGN, Reason.OUTDATED, Reason.EXTERNAL)
 
 
@@ -96,7 +96,7 @@ def _owned(inputs: PlanInput, wanted: Wanted, step: Step) -> OwnedObject | None:
         version_of(wanted.body),
         replicas,
         frozen,
-        expires=step.ref.group_kind == JOB and dig(wanted.body, "spec", "ttlSecondsAfterFinished") is not None,
+        expires=wanted.once or writes.expires(step.ref, wanted.body),
         compared_at=compared["metadata"]["resourceVersion"] if compared else "",
     )
 
@@ -166,10 +166,10 @@ def _confirm_owned(inputs: PlanInput, known: OwnedObject) -> Step | None:
     whole = health.needs_body(ref, checks) or known.replicas is not None
     live = inputs.observed.get(ref, full=whole, version=known.version)
     if entry and live is None and known.expires:
-        return Step(ref, Action.SKIP, Reason.FINISHED, "has run, and its TTL cleaned it up.", entry=entry)
+        return writes.not_made_again(entry)
     if entry is None or live is None or has_drifted(inputs, known, entry, live):
         return None
-    state = health.of(ref, live, checks)
+    state, entry = causes.health_of(inputs.observed, ref, live, checks), writes.with_failure(entry, live)
     return Step(
         ref, Action.UNCHANGED, message=state.why, live=live, entry=entry, health=state.status, frozen=known.frozen
     )

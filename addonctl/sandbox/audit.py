@@ -36,7 +36,7 @@ class Request:
     @property
     def write(self) -> bool:
         """Whether it asked for a change, granted or not."""
-        return self.verb in _WRITE_VERBS
+        return self.verb in _WRITE_VERBS and "dryRun=All" not in self.uri
 
 
 class AuditLog:

@@ -51,7 +51,7 @@ def test_generated_values_stay_and_checksums_follow_the_input():
     assert (sent(plan), plan.warnings, step_for(plan, s.secret()).frozen) == ((None, None, None), (), ("data.key",))
     plan = again(scene, "2")
     assert sent(plan) == ("random-1", None, "random-2")
-    assert "keep their values" in plan.warnings[0]
+    assert not plan.warnings
 
 
 def test_regenerate_renews_what_it_names_with_its_copies_and_restarts_pods():
@@ -217,8 +217,7 @@ def test_a_first_install_and_a_renewed_checksum_do_not_warn():
     objects, options = render(1)
     plan = Scene().enable(*objects, **options)
     assert (plan.warnings, step_for(plan, s.secret()).frozen) == ((), ())
-    (warning,) = again(generated_scene(), "2").warnings
-    assert "keep their values" in warning
+    assert again(generated_scene(), "2").warnings == ()
     scene = Scene().have(annotated(sum=OLD), twin=(annotated(sum=NEW),), revision="r")
     fresh = scene.enable(annotated(sum=NEW), s.secret(a="1"), twin=(annotated(sum=OLD), s.secret(a="2")), revision="r")
     assert fresh.warnings == ()

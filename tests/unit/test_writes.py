@@ -17,7 +17,7 @@ def test_a_pass_with_nothing_to_do_reads_no_body_that_it_need_not_and_changes_no
     scene = Scene().have(MAP, s.secret(), s.crd(), SERVER)
     plan = scene.enable(MAP, s.secret(), s.crd(), SERVER)
     assert not written(plan) and plan.inventory == scene.inventories["app"]
-    assert {each.ref.kind for each in scene.asked if each.full} == {"Deployment"}
+    assert {each.ref.kind for each in scene.asked if isinstance(each, Read) and each.full} == {"Deployment"}
 
 
 def test_a_create_names_no_live_object_and_an_update_the_one_that_was_judged():
@@ -231,7 +231,7 @@ def test_a_long_list_is_cut_with_a_count():
 def test_a_body_is_read_in_the_version_that_the_source_has():
     scene = Scene().have(s.autoscaler())
     scene.enable(s.autoscaler() | {"spec": {}})
-    assert {each.version for each in scene.asked if each.full} == {"v2"}
+    assert {each.version for each in scene.asked if isinstance(each, Read) and each.full} == {"v2"}
 
 
 def test_replicas_that_are_no_number_are_not_recorded():

@@ -1,5 +1,6 @@
 """What the caches hold of addonctl's own resources. Whatever is wrong with one becomes that one's `problem`."""
 
+import json
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -15,6 +16,9 @@ from addonctl.model.fleet import Fleet
 from addonctl.model.objects import Obj, Ref, annotations, dig, terminating, uid
 from addonctl.model.state import State
 from addonctl.model.statuses import ReportStatus
+from addonctl.planner.diff import paths
+from addonctl.planner.objects import nulls
+from addonctl.planner.plan import listed
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,6 +26,7 @@ class CachedAddon(AddonDocument):
     # Its own state.
     toggle: Toggle
     live: Obj = field(repr=False)
+    warnings: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,7 +61,9 @@ def addon(base: Path, ref: Ref, live: Obj, old: CachedAddon | None) -> CachedAdd
     version, envelope, state = _version(live), _envelope(live), State.UNMANAGED
     regenerate = annotations(live).get(wellknown.REGENERATE_ANNOTATION, "")
     if old and old.version == version:
-        return replace(old, live=envelope, toggle=replace(old.toggle, regenerate=regenerate))
+        return replace(
+            old, live=envelope, toggle=replace(old.toggle, regenerate=regenerate), warnings=_lost_nulls(live)
+        )
     with suppress(InvalidInput):
         state = State.from_toggle(dig(live, "spec", "state"))
     try:
@@ -66,7 +73,18 @@ def addon(base: Path, ref: Ref, live: Obj, old: CachedAddon | None) -> CachedAdd
         # Enabled but without a source, it holds its siblings' prunes as any broken source does.
         toggle = Toggle(state if state is State.ENABLED else State.UNMANAGED, problem=problem)
         return CachedAddon(documents.placeholder(ref.name), problem, version, toggle=toggle, live=envelope)
-    return CachedAddon(parsed, "", version, toggle=Toggle(state, regenerate=regenerate), live=envelope)
+    toggle = Toggle(state, regenerate=regenerate)
+    return CachedAddon(parsed, "", version, toggle=toggle, live=envelope, warnings=_lost_nulls(live))
+
+
+def _lost_nulls(live: Obj) -> tuple[str, ...]:
+    """Client-side apply takes a null for "remove this key", and keeps what it was given in an annotation."""
+    with suppress(ValueError, KeyError, RecursionError):
+        given = dig(json.loads(annotations(live)["kubectl.kubernetes.io/last-applied-configuration"]), "spec", "values")
+        places = nulls.places({"spec": {"values": given or {}}})
+        if lost := [paths.show(path) for path in places if paths.get(live, path) is paths.ABSENT]:
+            return (f'kubectl dropped the null at {listed(lost)}. Apply the Addon with "kubectl apply --server-side".',)
+    return ()
 
 
 def fleet(ref: Ref, live: Obj, old: CachedFleet | None) -> CachedFleet | None:

@@ -37,7 +37,8 @@ class AddonStatusReconciler:
             self._unwritten.pop(name, None)
         if cached is None or latest is None or latest.version != cached.version:
             return
-        live, summary = cached.live, latest.summary
+        warnings = [*(latest.summary.warnings or ()), *cached.warnings] or None
+        live, summary = cached.live, latest.summary.model_copy(update={"warnings": warnings})
         generation, before = live["metadata"]["generation"], live["status"].get("conditions", ())
         conditions = summaries.conditions(summary.phase, summary.message, generation, before)
         status = AddonStatus(**dict(summary), observed_generation=generation, conditions=conditions)

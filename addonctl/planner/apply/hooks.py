@@ -6,16 +6,17 @@ Progress is in the inventory, so a pass never has to stay for a Job, and can be 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
+from addonctl.model.guard import guard
 from addonctl.model.inventory import Entry
 from addonctl.model.objects import JOB, POD, Obj, Ref, annotations, dig, terminating, uid
 from addonctl.model.results import Action, Reason
-from addonctl.planner import health
+from addonctl.planner import causes, health
 from addonctl.planner.apply.writes import Writer
 from addonctl.planner.delete import cascade, keep, removal
-from addonctl.planner.diff import paths
+from addonctl.planner.diff import others, paths
 from addonctl.planner.objects.desired import Desired, Wanted
 from addonctl.planner.owners.ownership import Ownership, holder, ownership_of, ways_forward
-from addonctl.planner.plan import PlanInput, Stage, Step, blocker
+from addonctl.planner.plan import EXTENSIONS, PlanInput, Stage, Step, blocker
 
 _STARTED, _DONE, _FAILED = "started", "done", "failed"
 _RUN_TO_COMPLETION = (JOB, POD)
@@ -30,19 +31,34 @@ class HookPlan:
     progress: dict[str, str] = field(default_factory=dict)
 
 
-def plan(writer: Writer) -> HookPlan:
+def plan(writer: Writer, steps: Iterable[Step]) -> HookPlan:
+    """`steps` are those for the addon's other objects."""
     inputs, desired = writer.inputs, writer.desired
-    hooks = HookPlan()
-    if inputs.inventory and inputs.inventory.installed and inputs.inventory.revision == desired.revision:
-        return hooks
     earlier = inputs.inventory.hooks if inputs.inventory else {}
-    hooks.progress = {key: state for key, state in earlier.items() if key.startswith(desired.revision)}
-    for when, stage in (("pre", Stage.PRE_HOOKS), ("post", Stage.POST_HOOKS)):
-        event = f"{when}-{'upgrade' if inputs.installed else 'install'}"
+    hooks = HookPlan(progress={key: state for key, state in earlier.items() if key.startswith(desired.revision)})
+    kind = "upgrade" if inputs.installed else "install"
+    events = {f"pre-{kind}": Stage.PRE_HOOKS, f"post-{kind}": Stage.POST_HOOKS}
+    if inputs.inventory and inputs.inventory.installed and inputs.inventory.revision == desired.revision:
+        repair = f"{desired.revision} repair"
+        if not (desired.hooks and (repair in hooks.progress or any(map(needs_its_hook_again, steps)))):
+            return HookPlan()
+        # A hook for upgrades is made to run more than once.
+        listed = {event for each in desired.hooks.values() for event in each.hook_events} & set(inputs.addon.spec.hooks)
+        events = {"post-upgrade" if "post-upgrade" in listed else "post-install": Stage.POST_HOOKS}
+        hooks.progress[repair] = _STARTED
+    for event, stage in events.items():
         if event in inputs.addon.spec.hooks and hooks.progress.get(f"{desired.revision} {event}") != _DONE:
-            steps = list(_event(writer, event, hooks.progress, due=bool(hooks.steps)))
-            hooks.steps += [replace(step, stage=stage) for step in steps]
+            due = list(_event(writer, event, hooks.progress, due=bool(hooks.steps)))
+            hooks.steps += [replace(step, stage=stage) for step in due]
     return hooks
+
+
+@guard
+def needs_its_hook_again(step: Step) -> bool:
+    """Whether it puts back a webhook or an APIService whose `caBundle` neither the source nor an injector fills."""
+    if not (step.action is Action.CREATE and step.reason is Reason.DRIFT and step.body):
+        return False
+    return step.ref.group_kind in EXTENSIONS and others.lacks_ca_bundle(step.ref, step.body)
 
 
 def skipped(desired: Desired) -> Iterator[Step]:
@@ -68,7 +84,8 @@ def _policies(hook: Wanted) -> set[str]:
 def _event(writer: Writer, event: str, progress: dict[str, str], *, due: bool) -> Iterator[Step]:
     """The one step that is due, and for the hooks after it, steps that only announce them."""
     inputs, prefix = writer.inputs, f"{writer.desired.revision} {event}"
-    hooks = sorted((each for each in writer.desired.hooks.values() if event in each.hook_events), key=_order)
+    every = (*writer.desired.hooks.values(), *writer.desired.namesakes)
+    hooks = sorted((each for each in every if event in each.hook_events), key=_order)
     for hook in hooks:
         key, live = f"{prefix} {hook.ref}", inputs.observed.get(hook.ref, full=True)
         if progress.get(key) == _DONE:
@@ -133,10 +150,12 @@ def _advance(writer: Writer, hook: Wanted, live: Obj | None, key: str, progress:
     if outcome.status == health.READY:
         progress[key] = _DONE
         return None
+    cause = causes.of_workload(inputs.observed, ref, live)
     if outcome.status == health.PROGRESSING:
-        return Step(ref, Action.UNCHANGED, live=live, entry=entry, waits=f"{waits} to finish", health=outcome.status)
+        waits = f"{waits} to finish{cause}"
+        return Step(ref, Action.UNCHANGED, live=live, entry=entry, waits=waits, health=outcome.status)
     progress[key] = _FAILED
-    return _failure(inputs, hook, entry, outcome)
+    return _failure(inputs, hook, entry, outcome._replace(why=outcome.why + cause))
 
 
 def _remove_earlier_run(inputs: PlanInput, hook: Wanted, live: Obj) -> Step | None:

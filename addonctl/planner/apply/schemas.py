@@ -1,6 +1,6 @@
 """What a CRD's schema lets a resource hold."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from addonctl.model.objects import Obj, dig
@@ -33,6 +33,15 @@ def _child(schema: Obj, key: str) -> Obj | None:
 def _items(schema: Obj) -> Obj:
     found = schema.get("items")
     return (found if isinstance(found, dict) else {}) | (_ANYTHING if schema.get(_OPEN) else {})
+
+
+def stores_null(schema: Obj, path: Sequence[object]) -> bool:
+    found: Obj | None = schema
+    for segment in path:
+        if found is None:
+            return False
+        found = _child(found, segment) if isinstance(segment, str) else _items(found)
+    return found is _ANYTHING or bool(found and found.get("nullable"))
 
 
 def dropped(old: Obj, new: Obj, path: str = "") -> Iterator[str]:

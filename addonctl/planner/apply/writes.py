@@ -8,6 +8,7 @@ from addonctl.model.inventory import Entry, Origin
 from addonctl.model.objects import AUTOSCALER, JOB, SECRET, STATEFUL_SET, Obj, Ref, annotations, dig, uid, version_of
 from addonctl.model.redaction import Redactor
 from addonctl.model.results import Action, Reason
+from addonctl.planner import health
 from addonctl.planner.apply import scaling
 from addonctl.planner.diff import compare, fields, others, paths
 from addonctl.planner.objects import generated
@@ -30,16 +31,12 @@ class Writer:
         old = self.inputs.entries.get(wanted.ref)
         # An earlier create may still be on its way to the server, so its token stays valid.
         entry = self._entry(wanted, Entry(wanted.ref, Origin.CREATED, token=old.token if old and not old.uid else ""))
-        body = self.frozen.bodies.get(wanted.ref, wanted.body)
+        body = self._body(wanted)
         existed = old is not None and bool(old.uid and old.digest) and not old.kept and not old.hook
         same = old is not None and (old.digest == entry.digest or old.revision == self.desired.input_revision)
-        if (
-            existed
-            and same
-            and wanted.ref.group_kind == JOB
-            and dig(body, "spec", "ttlSecondsAfterFinished") is not None
-        ):
-            return Step(wanted.ref, Action.SKIP, Reason.FINISHED, "has run, and its TTL cleaned it up.", entry=old)
+        same = same and not (old and self._retries(old))
+        if old and existed and same and (wanted.once or expires(wanted.ref, body)):
+            return not_made_again(replace(old, once=wanted.once))
         reason = Reason.DRIFT if existed and same and self.inputs.installed else None
         return Step(
             wanted.ref,
@@ -49,6 +46,10 @@ class Writer:
             body=body,
             entry=self._sensed(entry, body),
         )
+
+    def _retries(self, old: Entry) -> bool:
+        """A Job that has failed gets another try with each revision."""
+        return bool(old.failure and self.inputs.inventory and self.inputs.inventory.revision != self.desired.revision)
 
     def adopt(self, wanted: Wanted, live: Obj, inherited: Entry | None) -> Step:
         old = self.inputs.entries.get(wanted.ref)
@@ -68,7 +69,7 @@ class Writer:
         old = self.inputs.entries[wanted.ref]
         entry = self._entry(wanted, replace(old, uid=uid(live)))
         replicas = dig(wanted.body, "spec", "replicas")
-        if replicas is not None and others.REPLICAS not in wanted.left:
+        if replicas is not None and others.REPLICAS not in (*wanted.left, *wanted.once_fields) and not wanted.once:
             live = self._whole(wanted, live)
             if dig(live, "spec", "replicas") not in (replicas, None):
                 if not (self._autoscaled(wanted) or self.claims_at_stake(wanted, live)):
@@ -78,7 +79,7 @@ class Writer:
         if entry.digest != old.digest:
             return self._write(wanted, self._whole(wanted, live), entry)
         entry = replace(entry, shared=old.shared)
-        if repair := self._repair(wanted, live, entry):
+        if not wanted.once and (repair := self._repair(wanted, live, entry)):
             return repair
         return Step(
             wanted.ref,
@@ -97,7 +98,9 @@ class Writer:
             return None
         step = self._write(wanted, self._whole(wanted, live), entry)
         assert step.live and step.body
-        if (moved and not old.shared) or any(compare.differences(step.live, step.body, manager)):
+        if (moved and not (old.shared or wanted.once_fields)) or any(
+            compare.differences(step.live, step.body, manager)
+        ):
             return replace(step, reason=Reason.DRIFT)
         return None
 
@@ -121,13 +124,14 @@ class Writer:
 
     def _entry(self, wanted: Wanted, base: Entry) -> Entry:
         """`base`, brought up to date with the source."""
-        frozen = self.frozen.bodies.get(wanted.ref)
+        frozen = None if (body := self._body(wanted)) is wanted.body else body
         replicas = dig(wanted.body, "spec", "replicas")
         return replace(
             base,
             digest=content_digest(frozen, wanted.left) if frozen else wanted.digest,
             replicas=replicas if type(replicas) is int and others.REPLICAS not in wanted.left else None,
-            shared=bool(wanted.left),
+            shared=bool(wanted.left or wanted.once_fields),
+            once=wanted.once,
             keep=wanted.keep,
             generated=base.generated or not all(map(generated.is_checksum, wanted.generated)),
             hook=bool(wanted.hook_events),
@@ -135,6 +139,11 @@ class Writer:
             revision=self.desired.input_revision if frozen else base.revision,
             kept=None,
         )
+
+    def _body(self, wanted: Wanted) -> Obj:
+        """With the generated values that are in use. Those under a hook's name are not its namesake's."""
+        is_namesake = any(each is wanted for each in self.desired.namesakes)
+        return wanted.body if is_namesake else self.frozen.bodies.get(wanted.ref, wanted.body)
 
     def _sensed(self, entry: Entry, body: Obj) -> Entry:
         """Remembers that the object holds a secret, so that a later diff hides its old values too."""
@@ -146,7 +155,9 @@ class Writer:
     @guard
     def _leave_others_fields(self, wanted: Wanted, body: Obj, live: Obj) -> Obj:
         """Promise 11: the body, such that applying it changes no field that others own by design."""
-        left = list(wanted.left)
+        # Until a first install is through, its input may still change.
+        unfinished = not self.inputs.installed and wanted.ref in self.inputs.entries
+        left = [*wanted.left, *(() if unfinished else wanted.once_fields)]
         if dig(live, "spec", "replicas") is not None and (
             self._autoscaled(wanted) or self.claims_at_stake(wanted, live)
         ):
@@ -156,7 +167,7 @@ class Writer:
         return body
 
     def _write(self, wanted: Wanted, live: Obj, entry: Entry) -> Step:
-        body = self._leave_others_fields(wanted, self.frozen.bodies.get(wanted.ref, wanted.body), live)
+        body = self._leave_others_fields(wanted, self._body(wanted), live)
         if carries_token(entry, live):
             body = with_token(body, entry.token)
         return Step(
@@ -170,12 +181,34 @@ class Writer:
         )
 
 
+def expires(ref: Ref, body: Obj) -> bool:
+    return ref.group_kind == JOB and dig(body, "spec", "ttlSecondsAfterFinished") is not None
+
+
+@guard
+def with_failure(entry: Entry, live: Obj) -> Entry:
+    """Once its TTL has deleted a Job, only the inventory can tell that it failed."""
+    state = health.job(live) if expires(entry.ref, live) else health.Health()
+    return replace(entry, failure=state.why if state.status == health.FAILED else "")
+
+
+def not_made_again(entry: Entry) -> Step:
+    """For an object that is gone, and was not meant to last."""
+    if entry.failure:
+        message = f"{entry.failure}, and its TTL cleaned it up. It runs again once the addon's input changes."
+        return Step(entry.ref, Action.SKIP, Reason.FINISHED, message, entry=entry, health=health.FAILED)
+    message = "is only for the install, and is not made again." if entry.once else "has run, and its TTL cleaned it up."
+    return Step(entry.ref, Action.SKIP, Reason.FINISHED, message, entry=entry)
+
+
 def with_token(body: Obj, token: str) -> Obj:
     notes = annotations(body) | {wellknown.TOKEN_ANNOTATION: token}
     return body | {"metadata": body["metadata"] | {"annotations": notes}}
 
 
 def _stage(wanted: Wanted) -> Stage:
+    if wanted.early:
+        return Stage.FOR_HOOKS
     # A token's Secret is deleted while its ServiceAccount is absent.
     token = wanted.body.get("type") == "kubernetes.io/service-account-token"
     return Stage.WORKLOADS if token else stage_of(wanted.ref)

@@ -33,6 +33,7 @@ WHY = {
     Reason.BESIDE_CLAIM: "it may hold the key to a PersistentVolumeClaim in its namespace",
     Reason.KEEP_POLICY: "it carries a keep annotation",
     Reason.LOOKUP: "the chart renders it while its lookup finds nothing",
+    Reason.HOOK: "the source now has it as a hook that is not run",
     Reason.IN_USE: "it is in use, or that cannot be ruled out",
     Reason.VALUES: "values that were there at the last apply are absent or empty",
     Reason.OTHERS_KEYS: "it holds keys that someone else wrote",

@@ -1,6 +1,6 @@
 """What happens to the entries that an addon no longer wants: on disabling, and in a prune."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
 from addonctl.model.guard import guard
@@ -37,7 +37,7 @@ def delete(ref: Ref, live: Obj, entry: Entry, propagation: str = "Background") -
     return Step(
         ref,
         Action.DELETE,
-        stage=removal_stage_of(ref),
+        stage=removal_stage_of(ref, live),
         live=live,
         propagation="" if terminating(live) else propagation,
         entry=entry,
@@ -46,12 +46,17 @@ def delete(ref: Ref, live: Obj, entry: Entry, propagation: str = "Background") -
 
 
 def plan(
-    inputs: PlanInput, leaving: Iterable[Entry], *, rewritten: Mapping[Ref, Obj] | None = None, lookups: bool = False
+    inputs: PlanInput,
+    leaving: Iterable[Entry],
+    *,
+    rewritten: Mapping[Ref, Obj] | None = None,
+    lookups: bool = False,
+    hooks: Container[Ref] = (),
 ) -> Removal:
-    """`rewritten` is given for a prune: the objects that the addon still renders, by a chart with `lookups` or not."""
+    """For a prune: what the addon still renders, whether it has `lookups`, and its `hooks` that are not run."""
     removal, proven = _prove(inputs, leaving)
     pruning = rewritten is not None
-    kept = _kept(inputs, proven, lookups=lookups)
+    kept = _now_hooks(proven, hooks) | _kept(inputs, proven, lookups=lookups)
     kept |= _relied_on(inputs, proven, relied_on.Change(proven.keys() - kept.keys(), rewritten or {}, pruning))
     if not pruning and inputs.addon.spec.cleanup == "deleteUnused":
         kept = _without_unused_crds(inputs, proven, kept)
@@ -106,6 +111,13 @@ def _kept(inputs: PlanInput, proven: _Proven, *, lookups: bool) -> dict[Ref, Ste
         elif _moves_to_sibling(ref, takers):
             kept[ref] = _hand_over(entry, takers[ref])
     return kept
+
+
+@guard
+def _now_hooks(proven: _Proven, hooks: Container[Ref]) -> dict[Ref, Step]:
+    """The source still has these objects, and has only made hooks of them."""
+    entries = (entry for ref, (entry, _) in proven.items() if ref in hooks and not entry.hook)
+    return {entry.ref: _keep(entry, Reason.HOOK, f"stays, since {keep.WHY[Reason.HOOK]}.") for entry in entries}
 
 
 def _relied_on(inputs: PlanInput, proven: _Proven, change: relied_on.Change) -> dict[Ref, Step]:

@@ -59,6 +59,13 @@ def _injected_bundles(ref: Ref, body: Obj) -> Iterator[Path]:
                 yield path
 
 
+def lacks_ca_bundle(ref: Ref, body: Obj) -> bool:
+    if any("inject-ca" in key for key in annotations(body)) or dig(body, "spec", "insecureSkipTLSVerify"):
+        return False
+    clients = (paths.get(body, path) for path in paths.expand(body, _BUNDLES[ref.group_kind][:-1]))
+    return any(dig(each, "service") and not _is_certificate(str(each.get("caBundle", ""))) for each in clients)
+
+
 def _identifies(path: Path) -> bool:
     """Without these an apply names no object, or drops our labels."""
     return (

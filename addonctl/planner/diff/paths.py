@@ -71,6 +71,20 @@ def expand(node: Any, pointer: Sequence[str], prefix: Path = ()) -> Iterator[Pat
                 yield from expand(item, pointer[1:], (*prefix, segment))
 
 
+def not_in(node: Any, other: Any, prefix: Path = ()) -> Iterator[Path]:
+    """The narrowest places at which `node` has something that `other` has not."""
+    if node == other:
+        return
+    if isinstance(node, dict) and (isinstance(other, dict) or prefix[:1] == ("metadata",)):
+        for key, child in node.items():
+            yield from not_in(child, get(other, (key,)), (*prefix, key))
+    elif isinstance(node, list) and isinstance(other, list) and named(node) and named(other):
+        for segment, item in zip(segments(node), node, strict=True):
+            yield from not_in(item, get(other, (segment,)), (*prefix, segment))
+    else:
+        yield prefix
+
+
 def parts(pointer: str) -> list[str]:
     return [part.replace("~1", "/").replace("~0", "~") for part in pointer.split("/")[1:]]
 

@@ -19,6 +19,8 @@ class Material:
     # The public halves of its private keys, and the public keys of its certificate authorities.
     private_keys: frozenset[bytes] = frozenset()
     authorities: frozenset[bytes] = frozenset()
+    # The host names and addresses that its certificates are for.
+    hosts: frozenset[str] = frozenset()
 
 
 def material(text: str) -> Material:
@@ -41,7 +43,9 @@ def _certificate(pem: bytes) -> Material:
     links = {each.key_identifier for each in extensions if isinstance(each, identifiers) and each.key_identifier}
     signs = any(isinstance(each, x509.BasicConstraints) and each.ca for each in extensions)
     names = parsed.subject.rfc4514_string(), parsed.issuer.rfc4514_string()
-    return Material(frozenset({key, *links}), frozenset({names}), authorities=frozenset({key} if signs else ()))
+    hosts = {str(name.value) for each in extensions if isinstance(each, x509.SubjectAlternativeName) for name in each}
+    authorities = frozenset({key} if signs else ())
+    return Material(frozenset({key, *links}), frozenset({names}), authorities=authorities, hosts=frozenset(hosts))
 
 
 def _private_key(pem: bytes) -> Material:

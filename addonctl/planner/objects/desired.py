@@ -1,7 +1,8 @@
 """What an addon wants on one cluster: its rendered objects, ready to compare and apply."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import chain
 
 from addonctl.model import wellknown
 from addonctl.model.addon import Addon
@@ -13,12 +14,9 @@ from addonctl.model.redaction import secrets_of, strings_in
 from addonctl.model.rendered import Rendered
 from addonctl.planner.diff import others, paths
 from addonctl.planner.diff.paths import Path
-from addonctl.planner.objects import generated
+from addonctl.planner.objects import bodies, generated, hashes, ordering, revisions
 from addonctl.planner.objects.normalise import normalise
 from addonctl.planner.observed import Supply
-
-HOOK = "helm.sh/hook"
-_RUNNABLE = {"pre-install", "post-install", "pre-upgrade", "post-upgrade", "crd-install"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +33,14 @@ class Wanted:
     # The addon's namespace, where the source does not render it.
     implicit: bool = False
     hook_events: frozenset[str] = frozenset()
+    # Hooks need it, so it is written before them.
+    early: bool = False
+    # Only an install renders the object, or these fields of it. They are written once.
+    once: bool = False
+    once_fields: tuple[Path, ...] = ()
+    # The lists and texts whose order differs between renders, and the nulls that the body is without.
+    unordered: tuple[Path, ...] = ()
+    nulls: tuple[Path, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,6 +55,10 @@ class Desired:
     revision: str
     lookups: bool
     warnings: tuple[str, ...]
+    # Hooks that share a name with one in `hooks`, and are for other events.
+    namesakes: tuple[Wanted, ...] = ()
+    # For each salted hash, what it was made of.
+    passwords: Mapping[str, str] = field(default_factory=dict, repr=False)
 
     @property
     def crds(self) -> Iterator[Wanted]:
@@ -78,62 +88,73 @@ def content_digest(body: Obj, left: Iterable[Path]) -> str:
 
 def prepare(addon: Addon, rendered: Rendered, apis: Apis, owner_labels: wellknown.OwnerLabels) -> Desired:
     apis = apis.with_crds(obj for obj in rendered.objects if group_kind_of(obj) == CRD)
-    bodies, skipped_hooks = _bodies(addon, rendered.objects, apis, owner_labels)
-    twins = _bodies(addon, rendered.twin, apis, owner_labels)[0] if rendered.twin else bodies
-    for ref in bodies.keys() - twins.keys():
+    found = bodies.of(addon, rendered.objects, apis, owner_labels)
+    twins = bodies.of(addon, rendered.twin, apis, owner_labels).by_ref if rendered.twin else found.by_ref
+    upgraded = bodies.of(addon, rendered.as_upgrade, apis, owner_labels).by_ref if rendered.as_upgrade else None
+    for ref in found.by_ref.keys() - twins.keys():
         raise SourceError(
             f"a {ref.kind} gets another name on each render, so it can never be found again. "
             "Fix its name with the chart's values or a patch."
         )
-    own = Ref(*NAMESPACE, "", addon.namespace)
-    implicit = own not in bodies
-    if implicit:
-        blank = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": own.name}}
-        bodies = {own: normalise(blank, "", apis, owner_labels), **bodies}
-
-    objects, hooks, external = dict[Ref, Wanted](), dict[Ref, Wanted](), dict[Ref, Wanted]()
-    for ref, body in bodies.items():
-        wanted = _wanted(addon, ref, body, twins.get(ref, body), implicit=implicit and ref == own)
-        if _is_external_crd(addon, ref):
-            external[ref] = wanted
-        elif wanted.hook_events:
-            hooks[ref] = wanted
-        else:
-            objects[ref] = wanted
-    if not (len(objects) > implicit or hooks or external):
+    every = _implicit_namespace(addon, found, apis, owner_labels)
+    for ref, body in found.by_ref.items():
+        wanted = replace(_wanted(addon, body, twins[ref]), early=ref in found.early, nulls=found.nulls.get(ref, ()))
+        every[ref] = wanted if upgraded is None or wanted.hook_events else _compared(wanted, body, upgraded.get(ref))
+    if all(each.implicit for each in every.values()):
         raise SourceError("the source renders only hooks that are not run. To remove the addon, disable it.")
-    revision = digest([rendered.revision, sorted(addon.spec.hooks)])
-    return Desired(
-        objects,
+    external = {ref: each for ref, each in every.items() if _is_external_crd(addon, ref)}
+    hooks = {ref: each for ref, each in every.items() if each.hook_events and ref not in external}
+    desired = Desired(
+        {ref: each for ref, each in every.items() if ref not in external and ref not in hooks},
         hooks,
-        skipped_hooks,
+        {ref: ", ".join(sorted(events)) for ref, events in found.skipped.items()},
         external,
         rendered.revision,
-        revision,
+        revisions.with_hooks(addon, rendered.revision),
         rendered.lookups,
-        rendered.warnings,
+        (*rendered.warnings, *found.warnings, *bodies.hook_warnings(addon, found.skipped.values())),
+        tuple(_wanted(addon, body, body) for body in found.namesakes if Ref.of(body) in hooks),
     )
+    values = (paths.get(each.body, path) for each in every.values() for path in each.generated)
+    candidates = chain(map(generated.plain, desired.secrets()), rendered.passwords)
+    return replace(desired, passwords=hashes.inputs_of(values, candidates))
 
 
-def _wanted(addon: Addon, ref: Ref, body: Obj, twin: Obj, *, implicit: bool) -> Wanted:
-    # Both come before the stamp on a CRD, which is neither generated nor the source's own wish.
+def _implicit_namespace(
+    addon: Addon, found: bodies.Bodies, apis: Apis, owner_labels: wellknown.OwnerLabels
+) -> dict[Ref, Wanted]:
+    if (own := Ref(*NAMESPACE, "", addon.namespace)) in found.by_ref:
+        return {}
+    body = normalise({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": own.name}}, "", apis, owner_labels)
+    return {own: replace(_wanted(addon, body, body), implicit=True)}
+
+
+def _wanted(addon: Addon, body: Obj, twin: Obj) -> Wanted:
+    # These come before the stamp on a CRD, which is neither generated nor the source's own wish.
+    ref, unordered = Ref.of(body), list(ordering.shuffled(twin, body))
+    twin = ordering.in_order_of(twin, body, unordered)
     differing = tuple(generated.detect(body, twin))
     keep = asks_to_stay(annotations(body)) or (ref.group_kind == CRD and has_gitops_keep_mark(body))
     if ref.group_kind == CRD and addon.spec.cleanup == "keep":
         body = body | {"metadata": body["metadata"] | {"annotations": _stamped(annotations(body))}}
     left = tuple(others.left_to_others(ref, body, addon.spec.ignore_fields))
-    return Wanted(ref, body, content_digest(body, left), twin, differing, left, keep, implicit, _events(body))
+    wanted = Wanted(ref, body, content_digest(body, left), twin, differing, left, keep)
+    return replace(wanted, hook_events=bodies.events_of(body), unordered=tuple(unordered))
+
+
+@guard
+def _compared(wanted: Wanted, installed: Obj, upgraded: Obj | None) -> Wanted:
+    """With what the install renders and an upgrade would not. A CRD or a Namespace is needed regardless."""
+    if upgraded is None:
+        return replace(wanted, once=wanted.ref.group_kind not in (CRD, NAMESPACE))
+    upgraded = ordering.in_order_of(upgraded, installed, list(ordering.shuffled(upgraded, installed)))
+    differing = (path for path in paths.not_in(installed, upgraded) if path not in wanted.generated)
+    return replace(wanted, once_fields=tuple(differing))
 
 
 @guard
 def _is_external_crd(addon: Addon, ref: Ref) -> bool:
     return ref.group_kind == CRD and addon.spec.crds == "external"
-
-
-@guard
-def _is_unlisted_hook(addon: Addon, events: frozenset[str]) -> bool:
-    """A hook runs with its own credentials, outside every promise, so it runs only if the addon lists its event."""
-    return bool(events) and not events & set(addon.spec.hooks)
 
 
 def asks_to_stay(found: Mapping[str, str]) -> bool:
@@ -153,29 +174,3 @@ def _stamped(found: dict[str, str]) -> dict[str, str]:
     options = wellknown.ARGO_OPTIONS
     given = [each for each in found.get(options, "").split(",") if each and not each.startswith(("Prune", "Delete"))]
     return found | wellknown.KEEP_ANNOTATIONS | {options: ",".join([*given, wellknown.KEEP_ANNOTATIONS[options]])}
-
-
-def _events(body: Obj) -> frozenset[str]:
-    """The events for which an object is a hook. CRDs and Namespaces are never replaced as hooks are."""
-    events = frozenset(filter(None, (each.strip().lower() for each in annotations(body).get(HOOK, "").split(","))))
-    return frozenset() if group_kind_of(body) in (CRD, NAMESPACE) and events & _RUNNABLE else events
-
-
-def _bodies(
-    addon: Addon, objects: Iterable[Obj], apis: Apis, owner_labels: wellknown.OwnerLabels
-) -> tuple[dict[Ref, Obj], dict[Ref, str]]:
-    bodies, skipped = dict[Ref, Obj](), dict[Ref, str]()
-    for obj in objects:
-        body = normalise(obj, addon.namespace, apis, owner_labels)
-        ref, events = Ref.of(body), _events(body)
-        if _is_unlisted_hook(addon, events):
-            skipped[ref] = ", ".join(sorted(events))
-            continue
-        earlier = bodies.setdefault(ref, body)
-        if earlier is body or earlier == body:
-            continue
-        # Charts render one object as a hook, so that other hooks can use it, and again as itself.
-        if bool(events) == bool(_events(earlier)):
-            raise SourceError(f"the source renders {ref} twice, with different content. Remove one.")
-        bodies[ref] = earlier if events else body
-    return bodies, {ref: events for ref, events in skipped.items() if ref not in bodies}

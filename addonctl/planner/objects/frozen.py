@@ -9,7 +9,7 @@ from addonctl.model.inventory import Entry, GeneratedValue, Inventory, Origin
 from addonctl.model.objects import CONFIG_MAP, SECRET, Obj, Ref, dig, version_of
 from addonctl.planner.diff import paths
 from addonctl.planner.diff.paths import ABSENT, Path
-from addonctl.planner.objects import generated, related, stored
+from addonctl.planner.objects import generated, hashes, related, stored
 from addonctl.planner.objects.desired import Desired, Wanted
 from addonctl.planner.objects.related import Place, Values
 from addonctl.planner.plan import PlanInput, listed
@@ -72,6 +72,8 @@ def freeze(inputs: PlanInput, desired: Desired) -> Frozen:
     renewing |= {(ref, path) for ref, path in rendered if generated.is_checksum(path) and ref in restarting}
     held = {place: value for place, value in in_use.items() if place not in renewing}
     applied = {**rendered, **held, **_applied(_without_checksums(rendered), in_use, renewing)}
+    rehashed = _rehashed(desired, [each for each, _ in found], rendered, applied)
+    applied, held = applied | rehashed, {place: value for place, value in held.items() if place not in rehashed}
 
     frozen = Frozen()
     for each, places in found:
@@ -79,8 +81,15 @@ def freeze(inputs: PlanInput, desired: Desired) -> Frozen:
     affected = [_Affected(each, {path: held[ref, path] for ref, path in held if ref == each.ref}) for each, _ in found]
     fresh = {place[0] for place, value in _without_checksums(applied).items() if value == rendered[place]}
     keeping, mismatched = _keeping_values(affected), related.mismatched(rendered, applied)
-    frozen.lasting_warnings = (*_unapplied_change_warnings(affected), *map(_certificate_warning, mismatched))
-    frozen.warnings += frozen.lasting_warnings or _changed_input_warnings(inputs, desired, keeping)
+    frozen.lasting_warnings = (
+        *_unapplied_change_warnings(affected),
+        *map(_certificate_warning, mismatched),
+        *(
+            f"the certificate in {ref} lacks {listed(names)}. {_ADVICE}"
+            for ref, names in related.lacking(rendered, held)
+        ),
+    )
+    frozen.warnings += frozen.lasting_warnings
     frozen.warnings += _mismatch_warnings(
         fresh - {ref for ref, path in held if held[ref, path] == rendered[ref, path]}, keeping
     )
@@ -124,6 +133,18 @@ def _applied(rendered: Values, in_use: Values, renewing: set[Place]) -> Values:
     )
     containers = related.containers_of(renewing, rendered) & held.keys()
     return values | {place: generated.substituted(held[place], renewed) for place in containers}
+
+
+@guard
+def _rehashed(desired: Desired, objects: Iterable[Wanted], rendered: Values, applied: Values) -> dict[Place, object]:
+    """The values whose salted hashes are not of the passwords in use."""
+    if not desired.passwords:
+        return {}
+    known = generated.equivalents((value, applied[place]) for place, value in rendered.items())
+    passwords = {hashed: known.get(password, password) for hashed, password in desired.passwords.items()}
+    twins = {(each.ref, path): paths.get(each.twin, path) for each in objects for path in each.generated}
+    right = {place: hashes.following(rendered[place], twin, applied[place], passwords) for place, twin in twins.items()}
+    return {place: value for place, value in right.items() if value != applied[place]}
 
 
 def _freeze_object(
@@ -174,11 +195,6 @@ def _unapplied_change_warnings(affected: Iterable[_Affected]) -> tuple[str, ...]
 
 def _certificate_warning(refs: set[Ref]) -> str:
     return f"the generated certificates and keys of {listed(refs)} do not match each other. {_ADVICE}"
-
-
-def _changed_input_warnings(inputs: PlanInput, desired: Desired, keeping: set[Ref]) -> Iterator[str]:
-    if any(inputs.entries[ref].revision not in ("", desired.input_revision) for ref in keeping & inputs.entries.keys()):
-        yield f"the input changed, and generated fields of {listed(keeping)} keep their values. {_ADVICE}"
 
 
 def _mismatch_warnings(fresh: set[Ref], keeping: set[Ref]) -> Iterator[str]:

@@ -100,7 +100,11 @@ def substituted(value: object, known: Mapping[str, str]) -> object:
     parts = sorted((each for each in known if len(each) >= _DISTINCT), key=len, reverse=True)
     if not parts:
         return value
-    text = re.sub("|".join(map(re.escape, parts)), lambda match: known[match[0]], plain(value))
+    return like(value, re.sub("|".join(map(re.escape, parts)), lambda match: known[match[0]], plain(value)))
+
+
+def like(value: str, text: str) -> str:
+    """The text, in base64 if the value is."""
     return text if plain(value) == value else _encoded(text)
 
 

@@ -25,14 +25,19 @@ def normalise(obj: Obj, namespace: str, apis: Apis, owner_labels: wellknown.Owne
     return _content(obj) | {"metadata": metadata}
 
 
+def ref_of(obj: Obj, namespace: str, apis: Apis) -> Ref:
+    """By its kind's real scope. `namespace` is for one that names none."""
+    resource, ref = apis.resources.get(group_kind_of(obj)), Ref.of(obj)
+    return ref._replace(namespace=(ref.namespace or namespace) if resource is None or resource.namespaced else "")
+
+
 def _metadata(obj: Obj, namespace: str, apis: Apis, owner_labels: wellknown.OwnerLabels) -> Obj:
     given = obj["metadata"]
     # In an export the finalizers are other controllers'. In a chart they are the author's wish.
     dropped = _DROPPED | ({"finalizers"} if "uid" in given else set())
     meta: Obj = _without_nulls({key: value for key, value in given.items() if key not in dropped})
-    resource = apis.resources.get(group_kind_of(obj))
-    if resource is None or resource.namespaced:
-        meta["namespace"] = given.get("namespace") or namespace
+    if own := ref_of(obj, namespace, apis).namespace:
+        meta["namespace"] = own
     meta["labels"] = meta.get("labels", {}) | owner_labels.labels
     if kept := {k: v for k, v in meta.pop("annotations", {}).items() if not k.startswith(_ADDED_BY_TOOLS)}:
         meta["annotations"] = kept

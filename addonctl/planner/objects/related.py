@@ -75,6 +75,14 @@ def mismatched(rendered: Values, applied: Values) -> Iterator[set[Ref]]:
             yield {ref for ref, _ in group}
 
 
+def lacking(rendered: Values, held: Values) -> Iterator[tuple[Ref, frozenset[str]]]:
+    """The hosts that the chart's own certificates should be for by now, and are not."""
+    for place, value in held.items():
+        fresh = _material(rendered[place])
+        if fresh.hosts and (kept := _material(value)).names == fresh.names and fresh.hosts - kept.hosts:
+            yield place[0], fresh.hosts - kept.hosts
+
+
 def containers_of(parts: Iterable[Place], rendered: Values) -> set[Place]:
     texts = _texts(rendered)
     needles = [texts[place] for place in parts if place in texts]

@@ -18,6 +18,8 @@ class Artifact:
     folder: str = ""
     # The folders in it that are links to another one in it.
     links: Mapping[str, str] = field(default_factory=dict)
+    # The digest with the files that .helmignore leaves out, if there are any. Older inventories are of that.
+    unfiltered_digest: str = ""
 
     @property
     def size(self) -> int:

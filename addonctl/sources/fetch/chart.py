@@ -4,14 +4,16 @@ import hashlib
 import io
 import tarfile
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
 from addonctl.model import files, limits, yamlio
-from addonctl.model.errors import InvalidInput, SourceError
+from addonctl.model.errors import AddonctlError, InvalidInput, SourceError
 from addonctl.model.objects import dig
+from addonctl.sources.fetch import helmignore
 from addonctl.sources.fetch.artifact import Artifact
 from addonctl.sources.fetch.local import Confinement, Signature, allowed, check_regular, signature
 
@@ -24,6 +26,7 @@ class Listing(NamedTuple):
 
     files: Signature
     links: tuple[tuple[Path, Path], ...] = ()
+    ignored: Signature = ()
 
 
 def files_of(path: Path, confinement: Confinement | None) -> Listing:
@@ -32,22 +35,50 @@ def files_of(path: Path, confinement: Confinement | None) -> Listing:
     if not (path / "Chart.yaml").exists():
         raise SourceError(f"{path} has no Chart.yaml, so it is not a chart. Check the path.")
     links = dict[Path, Path]()
-    found = check_regular(files.walk(path, hidden=True, repeated=links.__setitem__))
-    return Listing(signature(found, confinement), tuple(links.items()))
+    found = list(files.walk(path, hidden=True, repeated=links.__setitem__))
+    own_rules = path / ".helmignore"
+    rules = helmignore.Rules(files.read(allowed(own_rules, confinement)) if own_rules.is_file() else b"")
+    ignored = {file for file in found if file != own_rules and rules.ignores(PurePosixPath(_inside(path, file)))}
+    used = signature(check_regular(file for file in found if file not in ignored), confinement)
+    with suppress(AddonctlError):
+        return Listing(used, tuple(links.items()), signature(check_regular(sorted(ignored)), confinement))
+    return Listing(used, tuple(links.items()))
 
 
 def read(path: Path, listing: Listing) -> Artifact:
     if not path.is_dir():
         return of_archive(files.read(path), str(path))
-    if sum(size for _, size, *_ in listing.files) > limits.SOURCE_BYTES:
+    links = {_inside(path, link): _inside(path, target) for link, target in listing.links}
+    unread = Artifact({}, "", folder=path.resolve().name or "chart", links=links)
+    artifact = _identified(replace(unread, files=_read_all(path, listing.files)), str(path))
+    if listing.ignored:
+        with suppress(AddonctlError):
+            whole = replace(unread, files={**artifact.files, **_read_all(path, listing.ignored)})
+            return replace(artifact, unfiltered_digest=_identified(whole, str(path)).digest)
+    return artifact
+
+
+def _read_all(path: Path, listed: Signature) -> dict[str, bytes]:
+    if sum(size for _, size, *_ in listed) > limits.SOURCE_BYTES:
         raise _too_large(str(path))
+    return {_inside(path, file): files.read(file) for file, *_ in listed}
 
-    def inside(file: Path) -> str:
-        return "/".join(file.parts[len(path.parts) :])
 
-    content = {inside(file): files.read(file) for file, *_ in listing.files}
-    links = {inside(link): inside(target) for link, target in listing.links}
-    return _identified(Artifact(content, "", folder=path.resolve().name or "chart", links=links), str(path))
+def _inside(path: Path, file: Path) -> str:
+    return "/".join(file.parts[len(path.parts) :])
+
+
+def with_files(artifact: Artifact, added: Mapping[str, bytes]) -> Artifact:
+    """An archive stays one, so that its files' names never reach a file system."""
+    if artifact.folder or not added:
+        return replace(artifact, files={**artifact.files, **added})
+    packed = io.BytesIO()
+    with tarfile.open(fileobj=packed, mode="w:gz", compresslevel=1) as archive:
+        for name, data in (*_unpack(artifact.files[_ARCHIVE], "the chart"), *added.items()):
+            member = tarfile.TarInfo(f"chart/{name}")
+            member.size = len(data)
+            archive.addfile(member, io.BytesIO(data))
+    return replace(artifact, files={_ARCHIVE: packed.getvalue()})
 
 
 def of_archive(data: bytes, origin: str) -> Artifact:

@@ -5,9 +5,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from addonctl.model import limits, yamlio
+from addonctl.model import limits, wellknown, yamlio
 from addonctl.model.errors import SourceError
-from addonctl.model.objects import CRD, Obj, dig, group_kind_of
+from addonctl.model.objects import CRD, Obj, dig, group_kind_of, hook_events
+from addonctl.sources.render import hooks
 
 _API_VERSION = re.compile(r"([a-z0-9][-a-z0-9.]*/)?[a-z0-9]+")
 _KIND = re.compile(r"[A-Za-z][-A-Za-z0-9]*")
@@ -31,11 +32,21 @@ class Collected:
                 f'{origin}:{line}: the key "{key}" is given twice; the last one counts.'
                 for key, line in document.duplicates
             ]
-            self.add(_checked(document.value, f"{origin}:{document.line}"))
+            self.add_value(document.value, f"{origin}:{document.line}")
         return self.objects[before:]
 
     def add_value(self, value: Any, place: str) -> None:
-        self.add(_checked(value, place))
+        events, meta = hook_events(value), dig(value, "metadata")
+        if events and not meta.get("name") and _fits(_NAME, meta.get("generateName")):
+            value = hooks.with_generated_name(value, self.objects)
+        try:
+            checked = list(_checked(value, place))
+        except SourceError:
+            # Helm does not look into a hook until it runs it, and addonctl never runs this one.
+            if not events or events.intersection(wellknown.RUNNABLE_EVENTS):
+                raise
+            return
+        self.add(checked)
 
     def add(self, objects: Iterable[Obj]) -> None:
         self.objects += objects

@@ -3,7 +3,8 @@
 import asyncio
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -27,6 +28,7 @@ class Release:
     values: Mapping[str, object] = field(repr=False)
     # Leads to the read-only endpoint, and holds no credential.
     kubeconfig: Obj = field(repr=False)
+    is_upgrade: bool = False
 
 
 async def render(programs: Programs, artifact: Artifact, release: Release, *, apart: bool) -> tuple[Files, Files]:
@@ -43,6 +45,14 @@ async def render(programs: Programs, artifact: Artifact, release: Release, *, ap
             return one, await second.output()
         one, other = await together([first.output(), second.output()])
         return one, other
+
+
+async def render_as_upgrade(programs: Programs, artifact: Artifact, release: Release) -> Files | None:
+    """None if the chart refuses that, as many do while what an install makes is absent."""
+    with scratch.folder() as folder, suppress(ProgramFailed):
+        chart = await asyncio.to_thread(_unfold, artifact, folder / "chart")
+        return await _Run(programs, chart, replace(release, is_upgrade=True), folder / "upgrade", "UTC").output()
+    return None
 
 
 def _zone_of_another_day() -> str:
@@ -95,6 +105,7 @@ class _Run:
                 f"--values={unnamed.add(yamlio.to_json(release.values))}",
                 "--include-crds",
                 "--dry-run=server",
+                f"--is-upgrade={str(release.is_upgrade).lower()}",
                 flag,
                 # Writing to a folder skips Helm's own checks, which fail on absent CRDs and on objects that exist.
                 f"--output-dir={output}",

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from addonctl.model.objects import CRD, Obj, group_kind_of
+from addonctl.sources.render import hooks
 from addonctl.sources.render.collect import Collected
 
 Files = Mapping[str, bytes]
@@ -34,7 +35,13 @@ def collect(first: Files, second: Files, known: ParsedCrds) -> Output:
             twin.add(parsed[name])
         else:
             twin.add_text(data, name)
-    return Output(collected, twin, crds)
+    collected.objects, twin.objects = hooks.with_fixed_names(collected.objects, twin.objects)
+    return Output(collected, None if twin.objects == collected.objects else twin, crds)
+
+
+def collect_beside(files: Files, crds: ParsedCrds) -> list[Obj]:
+    """A further render of the same chart."""
+    return collect(files, files, crds).collected.objects
 
 
 def _is_copied(name: str) -> bool:

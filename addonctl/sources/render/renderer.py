@@ -2,23 +2,29 @@
 
 import asyncio
 import json
-from collections.abc import Mapping
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 from addonctl.model.addon import Addon
 from addonctl.model.apis import Apis
-from addonctl.model.errors import SourceError
+from addonctl.model.errors import AddonctlError, SourceError
 from addonctl.model.guard import guard
 from addonctl.model.objects import Obj, digest
+from addonctl.model.redaction import strings_in
 from addonctl.model.rendered import Capabilities, Rendered
 from addonctl.model.source import Source
+from addonctl.sources.fetch import chart
 from addonctl.sources.fetch.artifact import Artifact
 from addonctl.sources.programs import Programs
-from addonctl.sources.render import helm, output, patches, traits
+from addonctl.sources.render import additions, helm, output, patches, traits
 from addonctl.sources.render.collect import Collected
 from addonctl.sources.render.output import ParsedCrds
+
+_PASSWORD_KEY = re.compile("pass|pwd|secret|token|auth|credential|user", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -28,6 +34,8 @@ class RenderInput:
     addon: Addon
     artifact: Artifact
     values: Mapping[str, Any] = field(repr=False)
+    # A chart's `.Release.Revision`. It is no part of the digest: a render says for which numbers it stands.
+    number: int = 1
 
     @property
     def source(self) -> Source:
@@ -46,6 +54,9 @@ class RenderInput:
         layout = dict(artifact.links) if self.release_name else {k: len(data) for k, data in artifact.files.items()}
         return self.revision(artifact.digest, layout, self.release_name, dict(self.values))
 
+    def chart_revision(self, content: str) -> str:
+        return self.revision(content, self.release_name, dict(self.values))
+
     def revision(self, *content: object) -> str:
         """Inventories store this, and a change runs hooks and restarts pods. So what goes into it never changes."""
         return digest([self.addon.namespace, [patch.model_dump() for patch in self.addon.spec.patches], *content])
@@ -57,12 +68,40 @@ async def render_chart(
     """`kubeconfig` leads to an endpoint that answers discovery with `apis`. `crds` are from an earlier render."""
     assert given.release_name
     found = await asyncio.to_thread(traits.of, given.artifact, given.values)
-    release = helm.Release(given.release_name, given.addon.namespace, given.values, kubeconfig)
-    first, second = await helm.render(programs, given.artifact, release, apart=found.seconds)
-    collected, twin, crds = await asyncio.to_thread(output.collect, first, second, crds)
-    revision = given.revision(given.artifact.digest, given.release_name, dict(given.values))
-    rendered = await _patched(programs, given, revision, collected, twin)
-    return replace(rendered, capabilities=Capabilities.of(apis, found.probes)), crds
+    artifact = await asyncio.to_thread(chart.with_files, given.artifact, additions.templates(found, given.number))
+    release = helm.Release(given.release_name, given.addon.namespace, given.values, kubeconfig, given.number > 1)
+    first, second = map(additions.without_notes, await helm.render(programs, artifact, release, apart=found.seconds))
+    collected, twin, crds = await asyncio.to_thread(output.collect, first.files, second.files, crds)
+    rendered = await _patched(programs, given, given.chart_revision(given.artifact.digest), collected, twin)
+    compared = found.upgrades and given.number == 1
+    return replace(
+        rendered,
+        capabilities=Capabilities.of(apis, found.probes),
+        numbers=found.alike(given.number),
+        as_upgrade=await _as_upgrade(programs, given, release, crds) if compared else None,
+        notes=(first.notes, second.notes),
+        passwords=tuple(_passwords(given.values)),
+    ), crds
+
+
+async def _as_upgrade(
+    programs: Programs, given: RenderInput, release: helm.Release, crds: ParsedCrds
+) -> tuple[Obj, ...] | None:
+    with suppress(AddonctlError):
+        if files := await helm.render_as_upgrade(programs, given.artifact, release):
+            objects = await asyncio.to_thread(output.collect_beside, files, crds)
+            return await patches.apply(programs, objects, given.addon.spec.patches)
+    return None
+
+
+def _passwords(values: Any, likely: bool = False) -> Iterator[str]:
+    if isinstance(values, Mapping):
+        for key, child in values.items():
+            yield from _passwords(child, likely or bool(_PASSWORD_KEY.search(str(key))))
+    elif isinstance(values, list):
+        yield from (text for child in values for text in _passwords(child, likely))
+    elif likely:
+        yield from strings_in(values)
 
 
 async def render_manifests(programs: Programs, given: RenderInput) -> Rendered:

@@ -1,6 +1,7 @@
 """What a chart may depend on that Helm does not ask the cluster for, and so only the chart's text can tell."""
 
 import re
+import sys
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -15,6 +16,8 @@ _PROBE = re.compile(rb'APIVersions(?:\.Has\s+"([^"\\]+)")?')
 # All capabilities, handed on or printed whole.
 _WHOLE = re.compile(rb"\.Capabilities(?![.\w])")
 _SECONDS = (b"unixEpoch", b".Unix", b".UTC", b"dateInZone", b"date_in_zone")
+_UPGRADES = (b"IsInstall", b"IsUpgrade")
+_COUNTS = (b".Revision", b'"Revision"')
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,10 +26,26 @@ class Traits:
     probes: frozenset[str] | None = frozenset()
     # It may print whole seconds in a fixed zone, which two renders side by side would agree on.
     seconds: bool = False
+    # It may tell an install from an upgrade, and one upgrade from the next.
+    upgrades: bool = False
+    counts: bool = False
+    notes: bool = False
 
     def __or__(self, other: "Traits") -> "Traits":
         probes = None if self.probes is None or other.probes is None else self.probes | other.probes
-        return Traits(probes, self.seconds or other.seconds)
+        return Traits(
+            probes,
+            self.seconds or other.seconds,
+            self.upgrades or other.upgrades,
+            self.counts or other.counts,
+            self.notes or other.notes,
+        )
+
+    def alike(self, number: int) -> range:
+        """The numbers of the revisions that render as this one does."""
+        if self.counts or (self.upgrades and number == 1):
+            return range(number, number + 1)
+        return range(2 if self.upgrades else 1, sys.maxsize)
 
 
 def of(artifact: Artifact, values: Mapping[str, Any]) -> Traits:
@@ -36,7 +55,7 @@ def of(artifact: Artifact, values: Mapping[str, Any]) -> Traits:
         part, _, inner = name.removeprefix("charts/").partition("/") if name.startswith("charts/") else ("", "", name)
         if inner == "Chart.yaml":
             manifests[part] = chart.manifest(data)
-        parts[part] |= _of_text(data)
+        parts[part] |= _of_text(data) | Traits(notes=name == "templates/NOTES.txt" and bool(data.strip()))
     found = _of_text(yamlio.to_json(values))
     for part, traits in parts.items():
         # A linked folder counts for the part that had it first, which may not be the one that uses it.
@@ -52,7 +71,8 @@ def _of_text(text: bytes) -> Traits:
     named = _PROBE.findall(text)
     unknown = b"" in named or _WHOLE.search(text)
     probes = None if unknown else frozenset(each.decode(errors="replace") for each in named)
-    return Traits(probes, any(word in text for word in _SECONDS))
+    seconds, upgrades, counts = (any(word in text for word in each) for each in (_SECONDS, _UPGRADES, _COUNTS))
+    return Traits(probes, seconds, upgrades, counts)
 
 
 def _switches(part: str, manifests: Mapping[str, Any]) -> tuple[str, ...]:

@@ -1,38 +1,30 @@
-"""Put a chart through its whole life on throwaway sandboxes, beside Helm.
+"""Put a chart through its life on two throwaway sandboxes, one under Helm and one under addonctl, and compare them.
 
-python scripts/try_chart.py ./charts/velero --catalog velero --change podLabels.tried=yes
+python scripts/try_chart.py ./charts/velero --catalog velero --change podLabels.tried=again
 """
 
 import argparse
 import asyncio
 import json
 import os
+import re
 import subprocess
 import sys
+from collections import Counter
 from contextlib import aclosing, asynccontextmanager
 from pathlib import Path
+
+from comparing import differences
 
 import addonctl
 from addonctl import catalog
 from addonctl.kube.client import Client
 from addonctl.model import yamlio
-from addonctl.model.objects import Ref, dig, group_kind_of
+from addonctl.model.objects import CRD, Ref, dig, group_kind_of
 from addonctl.sandbox import plane, tools
 from addonctl.sandbox.audit import AuditLog
 
-# No pod runs, so a dependency's fail-closed webhook would refuse the chart's own resources.
-FAIL_OPEN = {
-    "target": {"kind": "(Mutating|Validating)WebhookConfiguration"},
-    "patch": "- {op: add, path: /webhooks/0/failurePolicy, value: Ignore}",
-}
-# Each tool's own marks, and what each server hands out for itself.
-MARKS = ("addonctl.dev/", "meta.helm.sh/", "app.kubernetes.io/managed-by")
-CRD_MARKS = (
-    "helm.sh/resource-policy",
-    "argocd.argoproj.io/sync-options",
-    "kustomize.toolkit.fluxcd.io/prune",
-)
-ALLOCATED = {"clusterIP", "clusterIPs", "nodePort", "healthCheckNodePort"}
+EVENTS = ["pre-install", "post-install", "pre-upgrade", "post-upgrade"]
 
 
 class Failed(Exception):
@@ -45,23 +37,25 @@ def expect(holds, otherwise):
 
 
 def read(data):
-    return [document.value for document in yamlio.parse(data, "input")]
+    values = [document.value for document in yamlio.parse(data, "input") if document.value]
+    return [item for each in values for item in (each["items"] if dig(each, "kind") == "List" else [each])]
 
 
 def document(chart, entry=None, values=None):
-    """The catalog's entry or a bare Addon, with a local chart as its source."""
-    name = entry or read(subprocess.check_output(["helm", "show", "chart", "--", chart]))[0]["name"]
-    spec = read(catalog.document(entry).encode())[0]["spec"] if entry else {"namespace": name}
-    spec |= {
-        "source": {"helm": {"chart": chart}},
-        "state": "enabled",
-        "values": spec.get("values", {}) | (values or {}),
-    }
-    return {"apiVersion": "addonctl.dev/v1alpha1", "kind": "Addon", "metadata": {"name": name}, "spec": spec}
+    """The catalog's entry, or an Addon that runs every hook, with a local chart as its source."""
+    name = entry or read(subprocess.check_output(["helm", "show", "chart", "--", chart.resolve()]))[0]["name"]
+    spec = read(catalog.document(entry).encode())[0]["spec"] if entry else {"namespace": name, "hooks": EVENTS}
+    spec.pop("dependsOn", None)
+    addon = {"apiVersion": "addonctl.dev/v1alpha1", "kind": "Addon", "metadata": {"name": name}, "spec": spec}
+    return changed(from_chart(addon, chart), state="enabled", values=spec.get("values", {}) | (values or {}))
 
 
 def changed(addon, **spec):
     return addon | {"spec": addon["spec"] | spec}
+
+
+def from_chart(addon, chart):
+    return changed(addon, source={"helm": {"chart": str(chart.resolve())}})
 
 
 def with_value(values, path, value):
@@ -69,171 +63,206 @@ def with_value(values, path, value):
     return values | {key: with_value(values.get(key) or {}, rest, value) if rest else value}
 
 
-def comparable(node, dropped=()):
-    if isinstance(node, list):
-        return [comparable(item, dropped) for item in node]
-    if not isinstance(node, dict):
-        return node
-    return {key: comparable(value, dropped) for key, value in node.items() if key not in dropped}
+class Side:
+    """One sandbox, and the means to drive it with either tool."""
 
-
-def essence(ref, live):
-    marks = MARKS + CRD_MARKS * (ref.kind == "CustomResourceDefinition")
-    meta = {
-        section: {k: v for k, v in live["metadata"].get(section, {}).items() if not k.startswith(marks)}
-        for section in ("labels", "annotations")
-    }
-    body = {key: value for key, value in live.items() if key not in ("metadata", "status")}
-    return comparable(body, ALLOCATED if ref.kind == "Service" else ()) | {"metadata": meta}
-
-
-def differences(one, other, path=""):
-    if isinstance(one, dict) and isinstance(other, dict):
-        for key in one.keys() | other.keys():
-            yield from differences(one.get(key), other.get(key), f"{path}.{key}".lstrip("."))
-    elif isinstance(one, list) and isinstance(other, list) and len(one) == len(other):
-        for index, (left, right) in enumerate(zip(one, other, strict=True)):
-            yield from differences(left, right, f"{path}[{dig(left, 'name') or index}]")
-    elif one != other:
-        yield path
-
-
-class Trial:
-    def __init__(self, sandbox, cluster, client, needs):
-        self.sandbox, self.cluster, self.client, self.needs = sandbox, cluster, client, needs
+    def __init__(self, sandbox, cluster, client, version):
+        self.sandbox, self.cluster, self.client, self.version = sandbox, cluster, client, version
         self.audit = AuditLog(sandbox.audit_log)
 
-    async def reconcile(self, addon, phase="ready"):
-        result = (await self.cluster.reconcile([addon, *self.needs], wait=True, timeout=120)).addons[0]
-        expect(result.phase == phase, f"{result.phase}: {result.message}")
+    async def reconcile(self, addon):
+        result = (await self.cluster.reconcile([addon], wait=True, timeout=180)).addons[0]
+        expect(result.phase in ("ready", "removed"), f"{result.phase}: {result.message}")
         return result
 
-    async def step(self, title, addon, phase="ready"):
-        """A pass that must change something, and a second that must send no write."""
-        result = await self.reconcile(addon, phase)
-        expect(result.changed, f"{title} changed nothing")
-        deleted = [each for each in await self.writes() if each.verb == "delete"]
-        expect(
-            not {each.resource for each in deleted} & {"customresourcedefinitions", "namespaces"},
-            f"{title} deleted data",
-        )
-        again = await self.reconcile(addon, phase)
-        expect(not (writes := await self.writes()), f"a second pass after {title} wrote {writes}")
-        counts = {action: sum(each.action == action for each in result.resources) for action in addonctl.Action}
-        print(f"ok  {title}, then no write: {', '.join(f'{n} {action}' for action, n in counts.items() if n)}")
-        return again
+    async def settle(self, addon):
+        """A pass that deletes no data, and a second that sends no write."""
+        result = await self.reconcile(addon)
+        deleted = {each.resource for each in await self.writes() if each.verb == "delete"}
+        expect(not deleted & {"customresourcedefinitions", "namespaces"}, f"it deleted {deleted}")
+        await self.reconcile(addon)
+        expect(not (writes := await self.writes()), f"a second pass wrote {writes}")
+        return result
 
     async def writes(self):
         await asyncio.sleep(0.2)
         return [each for each in self.audit.read() if each.write and each.user == plane.ADDONCTL]
 
-    async def helm(self, addon, *arguments, stdin=None):
-        flags = [f"--kubeconfig={self.sandbox.kubeconfig()}", f"--namespace={addon['spec']['namespace']}"]
-        done = await asyncio.to_thread(subprocess.run, ["helm", *arguments, *flags], input=stdin, capture_output=True)
-        expect(done.returncode == 0, done.stderr.decode())
+    async def run(self, program, *arguments, stdin=None):
+        command = [program, *arguments, f"--kubeconfig={self.sandbox.kubeconfig()}"]
+        done = await asyncio.to_thread(subprocess.run, command, input=stdin, capture_output=True)
+        expect(done.returncode == 0, f"{program} {arguments[0]}: {done.stderr.decode()}")
         return done.stdout
 
-    async def helm_install(self, addon):
-        """What Helm put on the cluster, hooks aside."""
-        name, spec = addon["metadata"]["name"], addon["spec"]
-        crds = await self.client.list(self.client.resource(("apiextensions.k8s.io", "CustomResourceDefinition")))
-        install = [
-            "install",
-            name,
-            spec["source"]["helm"]["chart"],
-            "--create-namespace",
-            "--no-hooks",
-            "--values=-",
+    async def helm(self, addon, verb, *flags):
+        spec = addon["spec"]
+        chart = [spec["source"]["helm"]["chart"], "--values=-"] * (verb in ("install", "upgrade", "template"))
+        arguments = [*verb.split(), addon["metadata"]["name"], *chart, *flags, f"--namespace={spec['namespace']}"]
+        return await self.run("helm", *arguments, stdin=json.dumps(spec["values"]).encode())
+
+    async def render(self, addon):
+        return await self.helm(addon, "template", "--include-crds", "--no-hooks", f"--kube-version={self.version}.0")
+
+    async def upgrade_crds(self, addon):
+        """Helm leaves the upgrade of `crds/` to its user."""
+        files = re.split(rb"(?m)^(?=# Source: )", await self.render(addon))
+        crds = [
+            obj for each in files if re.match(rb"# Source: (?!\S*/templates/)\S*/crds/", each) for obj in read(each)
         ]
-        await self.helm(addon, *install, stdin=json.dumps(spec["values"]).encode())
+        if crds:
+            listed = json.dumps({"apiVersion": "v1", "kind": "List", "items": crds}).encode()
+            flags = ["--server-side", "--force-conflicts", "--field-manager=helm", "--filename=-"]
+            await self.run("kubectl", "apply", *flags, stdin=listed)
+
+    async def released(self, addon):
+        """What Helm's release consists of: its manifest, every CRD, and the hooks of the listed events but Jobs."""
         await self.client.discovery()
-        listed = read(await self.helm(addon, "get", "manifest", name))
-        refs = set(
-            await self.client.list(self.client.resource(("apiextensions.k8s.io", "CustomResourceDefinition")))
-        ) - set(crds)
-        for obj in (item for each in listed for item in each.get("items", [each])):
-            namespaced = self.client.resource(group_kind_of(obj)).namespaced
-            refs.add(
-                Ref.of(obj)._replace(namespace=(dig(obj, "metadata", "namespace") or spec["namespace"]) * namespaced)
-            )
-        return await self.snapshot(refs)
+        events = set(addon["spec"].get("hooks", ()))
+        hooks = [
+            hook
+            for hook in read(await self.helm(addon, "get hooks"))
+            if events & set(re.split(r"[, ]+", hook["metadata"]["annotations"]["helm.sh/hook"]))
+            and hook["kind"] != "Job"
+        ]
+        refs = set(await self.client.list(self.client.resource(CRD)))
+        for obj in read(await self.helm(addon, "get manifest")) + hooks:
+            namespace = dig(obj, "metadata", "namespace") or addon["spec"]["namespace"]
+            refs.add(Ref.of(obj)._replace(namespace=namespace * self.client.resource(group_kind_of(obj)).namespaced))
+        return refs
 
     async def snapshot(self, refs):
         # Controllers fill in aggregated roles.
         await asyncio.sleep(1)
         await self.client.discovery()
-        return {ref: await self.client.get(ref) for ref in refs}
+        return {ref: live for ref in refs if (live := await self.client.get(ref))}
 
 
 @asynccontextmanager
-async def trial(programs, needs):
+async def side(programs, version, needs):
+    # No pod runs, so a chart's fail-closed webhook would refuse both tools' writes.
     async with (
-        plane.running(programs) as sandbox,
+        plane.running(programs, call_webhooks=False) as sandbox,
         addonctl.connect(sandbox.kubeconfig(plane.ADDONCTL)) as cluster,
         aclosing(Client(sandbox.access())) as client,
     ):
         expect((await cluster.reconcile(needs, wait=True)).ok, "a dependency did not install")
-        await client.discovery()
-        yield Trial(sandbox, cluster, client, needs)
+        yield Side(sandbox, cluster, client, version)
 
 
-async def take_over(run, addon):
-    by_helm = await run.helm_install(addon)
-    adopted = (await run.cluster.adopt(addon, from_helm=addon["metadata"]["name"])).addons[0]
-    expect(adopted.phase == "ready", adopted.message)
-    await run.step("take-over from Helm", addon)
-    for ref, live in (await run.snapshot(by_helm)).items():
-        expect(live["metadata"]["uid"] == by_helm[ref]["metadata"]["uid"], f"{ref} has a new UID")
-        moved = list(differences(essence(ref, by_helm[ref]), essence(ref, live)))
-        expect(not moved, f"the take-over changed {moved} of {ref}")
-    print(f"ok  {len(by_helm)} objects kept their UIDs and their content, pod templates too")
-    return by_helm
+class Trial:
+    def __init__(self, helms, ours):
+        self.helms, self.ours = helms, ours
+        self.refs, self.random, self.warnings, self.differs = set(), {}, set(), False
 
+    async def find_random(self, addon):
+        """The paths at which two of Helm's own renders differ."""
+        first, second = [read(await self.helms.render(addon)) for _ in range(2)]
+        for one, other in zip(first, second, strict=True):
+            self.random.setdefault((one["kind"], one["metadata"]["name"]), set()).update(differences(one, other))
 
-async def life(run, addon, by_helm, change):
-    settled = await run.step("install", addon)
-    rows = {Ref(r.group, r.kind, r.namespace, r.name): r for r in settled.resources if r.action == "unchanged"}
-    extra = rows.keys() ^ by_helm.keys()
-    expect(extra <= {Ref("", "Namespace", "", addon["spec"]["namespace"])}, f"only one of the two has {extra}")
-    for ref, live in (await run.snapshot(by_helm)).items():
-        moved = set(differences(essence(ref, by_helm[ref]), essence(ref, live))) - set(rows[ref].frozen)
-        generated = bool(moved) and (ref.kind == "Secret" or all("checksum/" in path for path in moved))
-        expect(not moved or (generated and await is_random(addon, ref)), f"{ref} differs from Helm's at {moved}")
-    print(f"ok  all {len(by_helm)} objects equal Helm's, marks and generated values aside")
-    path, _, value = change.partition("=")
-    other = changed(addon, values=with_value(addon["spec"]["values"], path, read(value.encode())[0]))
-    await run.step("a change of values", other)
-    await run.step("disable", changed(other, state="disabled"), "removed")
-    await run.step("enable again", other)
+    async def step(self, title, addon, verb, *flags):
+        result, _ = await asyncio.gather(self.ours.settle(addon), self.helms.helm(addon, verb, *flags))
+        expect(result.changed, f"{title} changed nothing")
+        if verb != "uninstall":
+            self.refs |= await self.helms.released(addon)
+        found, count = await self.compare(addon, result)
+        actions = ", ".join(f"{n} {action}" for action, n in Counter(row.action for row in result.resources).items())
+        self.report(f"{title}: {count} objects as under Helm, and no write on a second pass ({actions})", found)
+        for warning in sorted(set(result.warnings) - self.warnings):
+            print(f"    warning: {warning}")
+        self.warnings.update(result.warnings)
 
+    async def compare(self, addon, result):
+        rows = {Ref(row.group, row.kind, row.namespace, row.name): row for row in result.resources}
+        refs = (self.refs | rows.keys()) - {Ref("", "Namespace", "", addon["spec"]["namespace"])}
+        helms, ours = await asyncio.gather(self.helms.snapshot(refs), self.ours.snapshot(refs))
+        found = [
+            f"{ref} is only under Helm" for ref in helms.keys() - ours.keys() if not self.is_hook(helms[ref], addon)
+        ]
+        extra = {
+            ref: rows[ref].reason if ref in rows and rows[ref].action == "keep" else None
+            for ref in ours.keys() - helms.keys()
+        }
+        found += [f"{ref} is only under addonctl" for ref, reason in extra.items() if not reason]
+        if kept := Counter(f"{ref.kind} ({reason})" for ref, reason in extra.items() if reason):
+            print(f"    kept, where Helm deletes: {', '.join(f'{n} {what}' for what, n in sorted(kept.items()))}")
+        for ref in (shared := helms.keys() & ours.keys()):
+            if paths := differences(helms[ref], ours[ref]) - self.random.get((ref.kind, ref.name), set()):
+                found.append(f"{ref} differs at {sorted(paths)}")
+        return found, len(shared)
 
-async def is_random(addon, ref):
-    """Whether two offline renders of an object differ: `lookup` hides that once it is installed."""
-    spec = addon["spec"]
-    command = ["helm", "template", addon["metadata"]["name"], spec["source"]["helm"]["chart"], "--values=-"]
-    renders = [read(subprocess.check_output(command, input=json.dumps(spec["values"]).encode())) for _ in range(2)]
-    first, second = (
-        [obj for obj in each if (obj["kind"], dig(obj, "metadata", "name")) == (ref.kind, ref.name)] for each in renders
-    )
-    return first != second
+    @staticmethod
+    def is_hook(live, addon):
+        """A hook that Helm leaves behind, when addonctl does not run it or has removed the addon."""
+        events = set(re.split(r"[, ]+", dig(live, "metadata", "annotations", "helm.sh/hook") or "")) - {""}
+        return bool(events) and (
+            addon["spec"]["state"] == "disabled" or not events & set(addon["spec"].get("hooks", ()))
+        )
+
+    async def take_over(self, addon):
+        """On Helm's sandbox."""
+        before = await self.helms.snapshot(self.refs)
+        adopted = (await self.helms.cluster.adopt(addon, from_helm=addon["metadata"]["name"])).addons[0]
+        expect(adopted.phase == "ready", adopted.message)
+        plan = (await self.helms.cluster.plan([addon])).addons[0]
+        changes = [row for row in plan.resources if row.action in ("create", "update", "adopt", "delete")]
+        found = [f"plan would {row.action} {row.kind}/{row.name}: {row.diff}" for row in changes]
+        await self.helms.settle(addon)
+        after = await self.helms.snapshot(self.refs)
+        for ref, live in before.items():
+            if dig(after.get(ref), "metadata", "uid") != live["metadata"]["uid"]:
+                found.append(f"{ref} has lost its UID")
+            elif paths := differences(live, after[ref]):
+                found.append(f"{ref} changed at {sorted(paths)}")
+        self.report(f"take-over: plan finds nothing, and {len(before)} objects keep their UIDs and content", found)
+
+    async def give_back(self, addon):
+        released = (await self.helms.cluster.release(addon["metadata"]["name"], to_helm=True)).addons[0]
+        expect(released.phase == "unmanaged", released.message)
+        await self.step("the way back, with a plain helm upgrade", addon, "upgrade")
+
+    def report(self, claim, found):
+        print(
+            f"NOT {claim}" if found else f"ok  {claim}",
+            *(f"    {each}" for each in sorted(found)),
+            sep="\n",
+            flush=True,
+        )
+        self.differs |= bool(found)
+
+    async def life(self, addon, older, other):
+        await self.find_random(addon)
+        if older:
+            await self.find_random(older)
+        await self.step("install", older or addon, "install", "--create-namespace")
+        if older:
+            await self.helms.upgrade_crds(addon)
+            await self.step("upgrade", addon, "upgrade")
+        await self.step("a change of values", other, "upgrade")
+        await self.take_over(other)
+        await self.give_back(addon)
+        await self.step("disable", changed(addon, state="disabled"), "uninstall", "--no-hooks", "--wait")
+        await self.step("enable", addon, "install")
 
 
 async def main(arguments):
     programs = await tools.find((*tools.SERVERS, *tools.CLIENTS), arguments.kubernetes, arguments.helm)
-    os.environ["PATH"] = os.pathsep.join([str(programs["helm"].parent), os.environ["PATH"]])
-    values = read(arguments.values.read_bytes())[0] if arguments.values else {}
-    addon = document(str(arguments.chart.resolve()), arguments.catalog, values)
-    pairs = (each.split("=", 1) for each in arguments.needs)
-    needs = [changed(document(str(Path(chart).resolve()), name), patches=[FAIL_OPEN]) for name, chart in pairs]
-    async with trial(programs, needs) as run:
-        by_helm = await take_over(run, addon)
-    async with trial(programs, needs) as run:
-        await life(run, addon, by_helm, arguments.change)
-    if arguments.upgrade_from:
-        async with trial(programs, needs) as run:
-            older = changed(addon, source={"helm": {"chart": str(arguments.upgrade_from.resolve())}})
-            await run.step("install of the older chart", older)
-            await run.step("upgrade", addon)
+    os.environ["PATH"] = os.pathsep.join(
+        [*(str(programs[name].parent) for name in ("helm", "kubectl")), os.environ["PATH"]]
+    )
+    values = next(iter(read(arguments.values.read_bytes())), {}) if arguments.values else {}
+    addon = document(arguments.chart, arguments.catalog, values)
+    older = arguments.upgrade_from and from_chart(addon, arguments.upgrade_from)
+    path, _, value = arguments.change.partition("=")
+    other = changed(addon, values=with_value(addon["spec"]["values"], path, read(value.encode())[0]))
+    needs = [document(Path(chart), name) for name, chart in (each.split("=", 1) for each in arguments.needs)]
+    async with (
+        side(programs, arguments.kubernetes, needs) as helms,
+        side(programs, arguments.kubernetes, needs) as ours,
+    ):
+        trial = Trial(helms, ours)
+        await trial.life(addon, older, other)
+    expect(not trial.differs, "the lines that start with NOT do not hold")
 
 
 if __name__ == "__main__":

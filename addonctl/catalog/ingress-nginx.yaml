@@ -1,4 +1,4 @@
-# The NGINX Ingress controller
+# The NGINX Ingress controller; retired upstream, with no fixes since March 2026
 apiVersion: addonctl.dev/v1alpha1
 kind: Addon
 metadata:

@@ -23,12 +23,14 @@ ADMIN, ADDONCTL, NODE, CONTROLLERS = USERS = ("admin", "addonctl", "simulated-no
 _CONTROLLERS = (
     "garbagecollector,namespace,serviceaccount,clusterrole-aggregation,ttl-after-finished,pvc-protection,pv-protection"
 )
+_WEBHOOK_PLUGINS = "MutatingAdmissionWebhook,ValidatingAdmissionWebhook"
 _START_SECONDS = 90
 
 
 class Sandbox:
-    def __init__(self, programs: Mapping[str, Path], folder: Path) -> None:
+    def __init__(self, programs: Mapping[str, Path], folder: Path, call_webhooks: bool = True) -> None:
         self.programs = programs
+        self._admission = {} if call_webhooks else {"disable-admission-plugins": _WEBHOOK_PLUGINS}
         self.folder = folder
         self.audit_log = folder / "audit.log"
         self._etcd_port, self._peer_port, self._port = free_ports(3)
@@ -113,6 +115,7 @@ class Sandbox:
                 "audit-policy-file": self.folder / "audit-policy.json",
                 "audit-log-path": self.audit_log,
                 "audit-log-maxsize": 10_000,
+                **self._admission,
             },
         )
         try:
@@ -133,10 +136,12 @@ class Sandbox:
 
 
 @asynccontextmanager
-async def running(programs: Mapping[str, Path], *, simulate_node: bool = True) -> AsyncIterator[Sandbox]:
+async def running(
+    programs: Mapping[str, Path], *, simulate_node: bool = True, call_webhooks: bool = True
+) -> AsyncIterator[Sandbox]:
     """A started sandbox. Its processes and files are gone when the block ends."""
     with tempfile.TemporaryDirectory(prefix="addonctl-sandbox-") as folder:
-        sandbox = Sandbox(programs, Path(folder))
+        sandbox = Sandbox(programs, Path(folder), call_webhooks)
         simulation = None
         try:
             await sandbox.start()

@@ -69,7 +69,7 @@ def test_the_manual_has_every_reason_flag_metric_and_limit():
 
 def test_the_catalog_lists_prints_and_pipes(private_home):
     assert [line.split()[0] for line in run("catalog").stdout.splitlines()] == catalog.names()
-    assert len(catalog.names()) == 7
+    assert len(catalog.names()) == 17
     assert "--state velero=enabled" in run("plan", "-f", "-", input=run("catalog", "velero").stdout).stdout
     assert run("catalog", "../app").returncode == 2
 

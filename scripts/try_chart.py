@@ -45,7 +45,6 @@ def document(chart, entry=None, values=None):
     """The catalog's entry, or an Addon that runs every hook, with a local chart as its source."""
     name = entry or read(subprocess.check_output(["helm", "show", "chart", "--", chart.resolve()]))[0]["name"]
     spec = read(catalog.document(entry).encode())[0]["spec"] if entry else {"namespace": name, "hooks": EVENTS}
-    spec.pop("dependsOn", None)
     addon = {"apiVersion": "addonctl.dev/v1alpha1", "kind": "Addon", "metadata": {"name": name}, "spec": spec}
     return changed(from_chart(addon, chart), state="enabled", values=spec.get("values", {}) | (values or {}))
 
@@ -66,12 +65,14 @@ def with_value(values, path, value):
 class Side:
     """One sandbox, and the means to drive it with either tool."""
 
-    def __init__(self, sandbox, cluster, client, version):
+    def __init__(self, sandbox, cluster, client, version, needs):
         self.sandbox, self.cluster, self.client, self.version = sandbox, cluster, client, version
+        self.needs = needs
         self.audit = AuditLog(sandbox.audit_log)
 
     async def reconcile(self, addon):
-        result = (await self.cluster.reconcile([addon], wait=True, timeout=180)).addons[0]
+        needs = [changed(each, state=addon["spec"]["state"]) for each in self.needs]
+        result = (await self.cluster.reconcile([addon, *needs], wait=True, timeout=180))[addon["metadata"]["name"]]
         expect(result.phase in ("ready", "removed"), f"{result.phase}: {result.message}")
         return result
 
@@ -97,6 +98,8 @@ class Side:
     async def helm(self, addon, verb, *flags):
         spec = addon["spec"]
         chart = [spec["source"]["helm"]["chart"], "--values=-"] * (verb in ("install", "upgrade", "template"))
+        # Given no values, an upgrade would keep the last ones.
+        chart += ["--reset-values"] * (verb == "upgrade")
         arguments = [*verb.split(), addon["metadata"]["name"], *chart, *flags, f"--namespace={spec['namespace']}"]
         return await self.run("helm", *arguments, stdin=json.dumps(spec["values"]).encode())
 
@@ -146,7 +149,7 @@ async def side(programs, version, needs):
         aclosing(Client(sandbox.access())) as client,
     ):
         expect((await cluster.reconcile(needs, wait=True)).ok, "a dependency did not install")
-        yield Side(sandbox, cluster, client, version)
+        yield Side(sandbox, cluster, client, version, needs)
 
 
 class Trial:
@@ -204,7 +207,7 @@ class Trial:
         before = await self.helms.snapshot(self.refs)
         adopted = (await self.helms.cluster.adopt(addon, from_helm=addon["metadata"]["name"])).addons[0]
         expect(adopted.phase == "ready", adopted.message)
-        plan = (await self.helms.cluster.plan([addon])).addons[0]
+        plan = (await self.helms.cluster.plan([addon, *self.helms.needs]))[addon["metadata"]["name"]]
         changes = [row for row in plan.resources if row.action in ("create", "update", "adopt", "delete")]
         found = [f"plan would {row.action} {row.kind}/{row.name}: {row.diff}" for row in changes]
         await self.helms.settle(addon)
@@ -241,7 +244,9 @@ class Trial:
         await self.step("a change of values", other, "upgrade")
         await self.take_over(other)
         await self.give_back(addon)
-        await self.step("disable", changed(addon, state="disabled"), "uninstall", "--no-hooks", "--wait")
+        await self.step(
+            "disable", changed(addon, state="disabled"), "uninstall", "--no-hooks", "--wait", "--timeout=30s"
+        )
         await self.step("enable", addon, "install")
 
 

@@ -1,5 +1,6 @@
 """Asking the API server what it would make of a plan's writes. Nothing is stored."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from addonctl.concurrency import together
@@ -24,18 +25,22 @@ _DEPENDENT_KINDS = (POD[1], "RoleBinding", "ClusterRoleBinding")
 async def checked(client: Client, decision: Decision, *, preview: bool) -> Plan:
     """The plan, with a failed step for each write that is sure to be refused. A preview also gets the warnings."""
     plan, rendered = decision.plan, decision.rendered
-    if rendered is None or not (due := _checkable(decision)):
+    if rendered is None or not (due := _checkable(decision, plan.steps)):
         return plan
     run = _DryRun(client, decision, rendered.redactor(decision.inputs.inventory, plan.inventory), preview)
-    judged = dict(zip(map(id, due), await together(map(run.judge, due)), strict=True))
-    steps = tuple(judged.get(id(step), step) for step in plan.steps)
+    steps = await run.judge_all(plan.steps, due)
+    # A CRD that has turned out to be unchanged lets its resources be checked too.
+    judged = {step.ref for step in due}
+    steps = await run.judge_all(steps, [step for step in _checkable(decision, steps) if step.ref not in judged])
     return replace(plan, steps=steps, warnings=(*plan.warnings, *(sorted(run.warnings) if preview else ())))
 
 
-def _checkable(decision: Decision) -> list[Step]:
+def _checkable(decision: Decision, steps: Sequence[Step]) -> list[Step]:
     """The applies whose kind and namespace exist, and whose schema this plan does not change."""
-    observed, writes = decision.inputs.observed, [(step, step.body) for step in decision.plan.steps if step.body]
-    changing = {Resource.of_crd(body).group_kind for step, body in writes if step.ref.group_kind == CRD}
+    observed, writes = decision.inputs.observed, [(step, step.body) for step in steps if step.body]
+    crds = {step.ref for step in steps if step.ref.group_kind == CRD and step.action is not Action.UNCHANGED}
+    planned = (step.body for step in decision.plan.steps if step.ref in crds)
+    changing = {Resource.of_crd(body).group_kind for body in planned if body}
 
     def has_namespace(step: Step) -> bool:
         namespace = Read(Ref(*NAMESPACE, "", step.ref.namespace), False)
@@ -56,6 +61,10 @@ class _DryRun:
     redactor: Redactor
     preview: bool
     warnings: list[str] = field(default_factory=list)
+
+    async def judge_all(self, steps: Sequence[Step], due: Sequence[Step]) -> tuple[Step, ...]:
+        judged = dict(zip(map(id, due), await together(map(self.judge, due)), strict=True))
+        return tuple(judged.get(id(step), step) for step in steps)
 
     async def judge(self, step: Step) -> Step:
         assert step.body
@@ -96,4 +105,6 @@ class _DryRun:
 
 
 def _content(obj: Obj) -> Obj:
-    return obj | {"metadata": {key: obj["metadata"].get(key) for key in ("labels", "annotations", "finalizers")}}
+    """An item of a list comes without its kind."""
+    meta = {key: obj["metadata"].get(key) or None for key in ("labels", "annotations", "finalizers")}
+    return obj | {"apiVersion": None, "kind": None, "status": None, "metadata": meta}

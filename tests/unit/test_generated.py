@@ -269,3 +269,12 @@ def test_only_long_text_stands_for_its_copies():
     assert generated.equivalents([("short", "live"), (12345678, "live"), ("long enough", 7)]) == {}
     # Base64 of bytes that are no text has no plain form.
     assert generated.equivalents([("////////", "live")]).keys() == {"////////", "Ly8vLy8vLy8="}
+
+
+def test_a_salted_hash_hides_no_change_however_its_dots_fall():
+    body, twin, held = (
+        s.config_map(key=f"admin:$2a$10${salt.ljust(53, fill)}")
+        for salt, fill in (("a.b", "x"), ("c.d", "y"), ("e", "z"))
+    )
+    assert not generated.hides_a_change(held["data"]["key"], body, twin, ("data", "key"))
+    assert generated.hides_a_change(held["data"]["key"].replace("admin", "root"), body, twin, ("data", "key"))

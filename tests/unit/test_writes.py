@@ -5,7 +5,7 @@ import pytest
 from addonctl.model.objects import Ref
 from addonctl.model.results import Reason
 from addonctl.planner.apply.writes import with_token
-from addonctl.planner.observed import ApplyFeedback
+from addonctl.planner.observed import ApplyFeedback, Read
 from addonctl.planner.plan import listed, stage_of
 from tests.support.scenes import MARKS, Scene, body, edited, managed, s, step_for, verdict, written
 from tests.support.shapes import owned_by, with_meta

@@ -12,6 +12,7 @@ from addonctl.planner.diff.paths import ABSENT, Path
 
 _WORD = re.compile(r"[\w+/-]+=*(?![\w+/=-])|[\w+/-]+")
 _CHANGES_BY_ITSELF = re.compile(r"-----BEGIN |\d{4}-\d\d-\d\d|\d\d:\d\d:\d\d")
+_SALTED = re.compile(r"\$2[aby]\$\d\d\$[./A-Za-z0-9]{53}")
 # Shorter values can be equal by chance.
 _DISTINCT = 8
 
@@ -61,7 +62,8 @@ def hides_a_change(live: Any, body: Obj, twin: Obj, path: Path) -> bool:
         texts = [decoded(text) for text in texts]
     if _CHANGES_BY_ITSELF.search(texts[0]):
         return False
-    first, second, held = (_WORD.findall(text) for text in texts)
+    # Dots would cut a salted hash into a random number of words.
+    first, second, held = (_WORD.findall(_SALTED.sub("hash", text)) for text in texts)
     if len(first) != len(second) or all(one != other for one, other in zip(first, second, strict=True)):
         return False
     return len(held) != len(first) or any(a == b != c for a, b, c in zip(first, second, held, strict=True))

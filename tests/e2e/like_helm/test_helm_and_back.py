@@ -11,6 +11,8 @@ VALUED = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: settings}\ndata: {ke
 
 def chart(w, key):
     templates = (REMEMBERING, SERVER, VALUED, w.service(), w.deployment("plain", replicas=2), w.cluster_role(rules=[]))
+    # So many of one kind are read as a list.
+    templates += (*(w.config_map(f"many-{n}") for n in range(8)), w.custom("own"))
     return w.save(w.chart(*templates, crds=[w.crd()], values={"key": key}, state="enabled"))
 
 

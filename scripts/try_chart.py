@@ -101,6 +101,7 @@ class Side:
         # Given no values, an upgrade would keep the last ones.
         chart += ["--reset-values"] * (verb == "upgrade")
         arguments = [*verb.split(), addon["metadata"]["name"], *chart, *flags, f"--namespace={spec['namespace']}"]
+        arguments += ["--timeout=45s"] * (verb in ("install", "upgrade", "uninstall"))
         return await self.run("helm", *arguments, stdin=json.dumps(spec["values"]).encode())
 
     async def render(self, addon):
@@ -116,6 +117,12 @@ class Side:
             listed = json.dumps({"apiVersion": "v1", "kind": "List", "items": crds}).encode()
             flags = ["--server-side", "--force-conflicts", "--field-manager=helm", "--filename=-"]
             await self.run("kubectl", "apply", *flags, stdin=listed)
+
+    async def delete_aggregating_roles(self, refs):
+        """Helm deletes them together with their parts. Kubernetes then creates them again, and Helm's wait fails."""
+        roles = await self.snapshot(ref for ref in refs if ref.kind == "ClusterRole")
+        if names := [ref.name for ref, live in roles.items() if "aggregationRule" in live]:
+            await self.run("kubectl", "delete", "clusterrole", *names)
 
     async def released(self, addon):
         """What Helm's release consists of: its manifest, every CRD, and the hooks of the listed events but Jobs."""
@@ -196,10 +203,11 @@ class Trial:
 
     @staticmethod
     def is_hook(live, addon):
-        """A hook that Helm leaves behind, when addonctl does not run it or has removed the addon."""
+        """A hook that Helm leaves behind, and addonctl does not run, has removed, or deletes before its TTL does."""
         events = set(re.split(r"[, ]+", dig(live, "metadata", "annotations", "helm.sh/hook") or "")) - {""}
+        expires = dig(live, "spec", "ttlSecondsAfterFinished") is not None
         return bool(events) and (
-            addon["spec"]["state"] == "disabled" or not events & set(addon["spec"].get("hooks", ()))
+            expires or addon["spec"]["state"] == "disabled" or not events & set(addon["spec"].get("hooks", ()))
         )
 
     async def take_over(self, addon):
@@ -244,9 +252,8 @@ class Trial:
         await self.step("a change of values", other, "upgrade")
         await self.take_over(other)
         await self.give_back(addon)
-        await self.step(
-            "disable", changed(addon, state="disabled"), "uninstall", "--no-hooks", "--wait", "--timeout=30s"
-        )
+        await self.helms.delete_aggregating_roles(self.refs)
+        await self.step("disable", changed(addon, state="disabled"), "uninstall", "--no-hooks", "--wait")
         await self.step("enable", addon, "install")
 
 

@@ -12,6 +12,7 @@ from addonctl.model.inventory import Entry, Inventory
 from addonctl.model.objects import Obj, Ref
 from addonctl.model.results import Action, Reason
 from addonctl.model.wellknown import OwnerLabels
+from addonctl.planner.diff import fields
 from addonctl.planner.observed import Observed
 
 
@@ -34,6 +35,8 @@ class Stage(IntEnum):
     REMOVE_EXTENSIONS = auto()
     REMOVE_WORKLOADS = auto()
     REMOVE_LEFTOVERS = auto()
+    # Kubernetes rewrites such a ClusterRole when one of its parts goes, and so may create it again without our labels.
+    REMOVE_AGGREGATING_ROLES = auto()
     REMOVE_REST = auto()
     REMOVE_CRDS = auto()
 
@@ -71,7 +74,10 @@ def removal_stage_of(ref: Ref, live: Obj) -> Stage:
         return Stage.REMOVE_WORKLOADS
     if stage_of(ref) is Stage.EXTENSIONS:
         return Stage.REMOVE_EXTENSIONS
-    return Stage.REMOVE_CUSTOM_RESOURCES if _needs_its_operator(ref, live) else Stage.REMOVE_REST
+    if _needs_its_operator(ref, live):
+        return Stage.REMOVE_CUSTOM_RESOURCES
+    aggregates = any("f:aggregationRule" in each.get("fieldsV1", ()) for each in fields.entries(live))
+    return Stage.REMOVE_AGGREGATING_ROLES if aggregates else Stage.REMOVE_REST
 
 
 @guard

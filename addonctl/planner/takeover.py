@@ -101,7 +101,8 @@ def _with_source_marks(patch: Obj, live: Obj, wanted: Wanted) -> Obj:
     """Also a CRD's keep annotations, and not the label that Helm adds, so that the first pass has nothing to change."""
     meta, own = patch["metadata"], annotations(wanted.body)
     if wanted.ref.group_kind == CRD:
-        stamps = {key: own[key] for key in wellknown.KEEP_ANNOTATIONS if key in own and key not in annotations(live)}
+        held = annotations(live)
+        stamps = {key: own[key] for key in wellknown.KEEP_ANNOTATIONS if key in own and held.get(key) != own[key]}
         meta = adoption.with_annotations(meta, stamps)
     if labels(live).get(wellknown.HELM_MANAGED_BY) == "Helm" and wellknown.HELM_MANAGED_BY not in labels(wanted.body):
         meta = meta | {"labels": meta["labels"] | {wellknown.HELM_MANAGED_BY: None}}

@@ -32,6 +32,18 @@ def test_the_order_of_installing_and_of_removal(w):
     assert set(order[3:]) == {"services", "clusterroles"}
 
 
+def test_an_aggregated_role_goes_before_its_parts_and_does_not_come_back(w):
+    rule = {"apiGroups": [""], "resources": ["pods"], "verbs": ["get"]}
+    parts = [with_meta(w.cluster_role(name, rules=[rule | {"verbs": [name]}]), labels={"of": w.name}) for name in "abc"]
+    whole = w.cluster_role("whole", aggregationRule={"clusterRoleSelectors": [{"matchLabels": {"of": w.name}}]})
+    w.enable(addon := w.addon(*parts, whole))
+    eventually(lambda: len(w.api.get(whole)["rules"] or ()) == 3)
+    w.writes()
+    w.disable(addon)
+    assert w.object_writes()[0] == ("delete", "clusterroles", whole["metadata"]["name"])
+    assert w.api.get(whole) is None
+
+
 @pytest.mark.parametrize("how", ["disabled", "enabled"])
 def test_the_operator_stays_until_its_resource_is_gone_and_status_says_so(w, how):
     w.enable(w.addon(w.crd(), w.deployment(), w.custom(), w.account()))

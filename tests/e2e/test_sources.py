@@ -73,6 +73,15 @@ def test_a_chart_archive(w):
     assert data(w)["version"] == "1.2.3"
 
 
+def test_an_index_may_name_an_archive_with_any_ending(w):
+    with servers.file_server(folder := package(w, "1.0.0")) as (url, _):
+        helm("repo", "index", folder, "--url", url)
+        (folder / "app-1.0.0.tgz").rename(folder / "download")
+        (folder / "index.yaml").write_text((folder / "index.yaml").read_text().replace("app-1.0.0.tgz", "download"))
+        w.enable(w.document({"helm": {"chart": "app", "repository": url, "version": "1.0.0"}}))
+    assert data(w)["version"] == "1.0.0"
+
+
 def test_a_pinned_chart_is_downloaded_once_and_a_range_is_resolved(w, private_home):
     with servers.file_server(package(w, "1.0.0", "1.1.0", "2.0.0")) as (url, served):
         helm("repo", "index", w.folder / "repository", "--url", url)

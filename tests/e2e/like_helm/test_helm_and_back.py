@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from tests.support.shapes import with_meta
 from tests.support.templates import REMEMBERING, SERVER
 
 VALUED = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: settings}\ndata: {key: {{ .Values.key | quote }}}\n"
@@ -12,8 +13,9 @@ VALUED = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: settings}\ndata: {ke
 def chart(w, key):
     templates = (REMEMBERING, SERVER, VALUED, w.service(), w.deployment("plain", replicas=2), w.cluster_role(rules=[]))
     # So many of one kind are read as a list.
-    templates += (*(w.config_map(f"many-{n}") for n in range(8)), w.custom("own"))
-    return w.save(w.chart(*templates, crds=[w.crd()], values={"key": key}, state="enabled"))
+    templates += (*(w.config_map(f"many-{n}") for n in range(8)), w.custom())
+    crd = with_meta(w.crd(), annotations={"argocd.argoproj.io/sync-options": "ServerSideApply=true"})
+    return w.save(w.chart(*templates, crds=[crd], values={"key": key}, state="enabled"))
 
 
 def take_over(w, file):

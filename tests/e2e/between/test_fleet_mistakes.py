@@ -12,7 +12,7 @@ from tests.support.bystanders import repairs
 from tests.support.controllers import controller, put, reaches
 from tests.support.fleets import fleet, join, over_secrets, reported, toggle
 from tests.support.platforms import capi_cluster
-from tests.support.shapes import simulated
+from tests.support.shapes import simulated, with_meta
 from tests.support.virtual import VirtualCluster, virtual_fleet
 
 ONE_BY_ONE = {"maxInProgress": 1, "maxFailures": 1}
@@ -192,15 +192,16 @@ def test_a_bad_entry_stops_its_addon_alone(home):
 
 def test_during_a_halt_a_removal_takes_the_safer_of_two_revisions_settings(home):
     w = home
-    put(w, w.addon(w.config_map(), w.crd(), cleanup="deleteUnused"))
+    marked = with_meta(w.config_map(), annotations={"kustomize.toolkit.fluxcd.io/prune": "disabled"})
+    put(w, w.addon(marked, allowDelete=[{"kind": "ConfigMap"}]))
     document = put(w, over_secrets(w, rollout=ONE_BY_ONE))
     with virtual_fleet(w, 2, app="enabled") as clusters, controller(w):
         all_ready(w, document, clusters)
-        put(w, w.addon(w.config_map(), w.crd(), simulated(w.job(), "fail")))
+        put(w, w.addon(marked, simulated(w.job(), "fail")))
         reaches(w, document, "halted")
         toggle(w, clusters[1].member, "disabled")
         reported(w, clusters[1].member, "removed", "app")
-        assert w.api.alive(clusters[1].crd())
+        assert w.api.alive(clusters[1].config_map())
 
 
 @pytest.mark.long

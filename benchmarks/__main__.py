@@ -27,7 +27,7 @@ parser.add_argument("--source", type=Path, help="a chart, or a folder of manifes
 parser.add_argument("--values", type=Path, help="a file of values for the chart")
 parser.add_argument("--namespace", default="velero")
 parser.add_argument("--repeats", type=int, default=5)
-parser.add_argument("--size", type=int, help="how many addons, objects or clusters; default: 1000")
+parser.add_argument("--size", type=int, help="how many addons or objects (default: 1000), or clusters (200)")
 parser.add_argument("--minutes", type=float, default=20, help="of churn")
 parser.add_argument("--plot", type=Path, help="write the peers' times to this SVG file")
 arguments = parser.parse_args()

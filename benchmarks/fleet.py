@@ -65,7 +65,7 @@ def toggles(w, cluster, lone):
 
 
 def many_clusters(arguments, folder):
-    size = arguments.size or 1000
+    size = arguments.size or 200
     with (
         platform(arguments, folder) as (w, simulate, shared, lone),
         socket.create_server(("127.0.0.1", 0)) as silent,
@@ -84,7 +84,7 @@ def many_clusters(arguments, folder):
         for number in range(DEAD):
             port = silent.getsockname()[1] if number % 2 else free_port()
             join(w, f"dead{number}", at(lone.kubeconfig, port), app="enabled")
-        for total in sorted({size // 10, size // 5, size}):
+        for total in (size // 2, size):
             began, cpu = time.perf_counter(), sum(psutil.Process(pid).cpu_times()[:2])
             with ThreadPoolExecutor(2) as pool:
                 list(

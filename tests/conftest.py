@@ -55,7 +55,11 @@ def private_home(programs, tmp_path, monkeypatch):
 
 @pytest.fixture
 def w(sandbox, tmp_path, private_home):
-    return World(sandbox, tmp_path)
+    world = World(sandbox, tmp_path)
+    yield world
+    # An unreadable inventory of any installation keeps every CRD from `deleteUnused`, in the next test too.
+    selector = f"addonctl.dev/inventory,addonctl.dev/owner={world.name}"
+    world.api.call("DELETE", f"/api/v1/namespaces/addonctl-system/secrets?labelSelector={selector}")
 
 
 @pytest.fixture

@@ -174,6 +174,16 @@ def test_an_empty_crd_stays_while_another_addon_uses_it(w):
     assert row(w.disable(first), w.crd()) == "delete"
 
 
+def test_an_empty_crd_stays_while_another_addons_inventory_cannot_be_read(w):
+    first = w.addon(w.crd(), cleanup="deleteUnused")
+    w.enable(first)
+    w.enable(w.addon(w.account(), name="other"))
+    w.api.patch(w.inventory("other"), {"data": {"inventory": ""}})
+    assert row(w.disable(first), w.crd()) == "keep in-use"
+    w.api.delete(w.inventory("other"))
+    assert row(w.disable(first), w.crd()) == "delete"
+
+
 def test_a_pods_scratch_volume_does_not_block_a_removal(w):
     scratch = [{"name": "scratch", "ephemeral": {"volumeClaimTemplate": {"spec": w.claim_spec()}}}]
     template = w.pod_template("server", volumes=scratch)

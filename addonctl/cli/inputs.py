@@ -1,6 +1,7 @@
 """What the -f, --state and --regenerate options say."""
 
 import os
+import select
 import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -30,8 +31,7 @@ def addons(paths: Sequence[Path] | None) -> list[Addon]:
 
 def _from_stdin() -> list[Addon | Fleet]:
     data = bytearray()
-    # In pieces, since Python acts on Ctrl-C only between them.
-    while len(data) <= limits.FILE_BYTES and (piece := os.read(sys.stdin.fileno(), limits.MIB)):
+    while len(data) <= limits.FILE_BYTES and (piece := _next_piece()):
         data += piece
     if found := documents.parse(bytes(data), "stdin", Path()):
         return found
@@ -51,3 +51,10 @@ def states(given: Iterable[str] | None) -> dict[str, State]:
 
 def names(given: Iterable[str] | None) -> list[str]:
     return [name.strip() for listed in given or () for name in listed.split(",")]
+
+
+def _next_piece() -> bytes:
+    """Never blocks for long, since Python acts on a Ctrl-C that comes just before a call only after that call."""
+    while not select.select([sys.stdin], [], [], 0.2)[0]:
+        pass
+    return os.read(sys.stdin.fileno(), limits.MIB)

@@ -56,7 +56,7 @@ def test_a_revision_that_cuts_its_cluster_off_reaches_no_other(home, far, proxy)
     w, cut = home, []
 
     async def dies_of_it(call):
-        if b"bad" in call.body and "configmaps" in call.path:
+        if b"cuts-off" in call.body and "configmaps" in call.path:
             cut.append(call)
         return call.cut() if cut else None
 
@@ -64,6 +64,6 @@ def test_a_revision_that_cuts_its_cluster_off_reaches_no_other(home, far, proxy)
     failing, document = two_clusters(w, proxy.kubeconfig, far[1].kubeconfig)
     with controller(w):
         eventually(lambda: reaches(w, document, "ready")["ready"] == 2)
-        put(w, w.addon(w.config_map(key="bad")))
+        put(w, w.addon(w.config_map(key="cuts-off")))
         reported(w, failing, "unreachable")
         stays_halted(w, document, far[1])

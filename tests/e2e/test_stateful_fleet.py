@@ -268,10 +268,14 @@ class History:
         anchors = [each.api.get(each.account(name)) for each in self.clusters]
         self.totals["mass edits"] += 1
         self.put_fleet(nowhere=name)
-        time.sleep(DELAY + 1.5)
+        eventually(lambda: self.holds_a_removal() or not all(map(self.w.api.alive, anchors)))
+        time.sleep(1)
         self.put_fleet()
         assert all(map(self.w.api.alive, anchors)), "an edit of the Fleet removed an addon without an approval"
-        eventually(lambda: not any(each.get("held") for each in self.w.api.get(self.fleet)["status"]["addons"]))
+        eventually(lambda: not self.holds_a_removal())
+
+    def holds_a_removal(self):
+        return any(each.get("held") for each in self.w.api.get(self.fleet)["status"]["addons"])
 
     def check(self):
         for oracle in self.oracles.values():

@@ -18,7 +18,7 @@ from tests.support.api import eventually
 from tests.support.controllers import controller, put
 from tests.support.fleets import over_secrets, report_of, toggle
 from tests.support.hosts import embedded
-from tests.support.oracle import SLOTS, Oracle, shape
+from tests.support.oracle import CLASSES, SLOTS, Oracle, shape
 from tests.support.shapes import owned_by, simulated, with_meta
 from tests.support.virtual import virtual_fleet
 
@@ -75,7 +75,7 @@ class History:
             for slot in (slot for slot, owner in self.owners.items() if owner == name):
                 oracle.no_longer_wanted(slot)
         if state == "disabled":
-            oracle.may_remove_with_finalizer()
+            oracle.may_remove_databases()
         self.states[cluster][name] = state
         toggle(self.w, cluster.member, state, name)
 
@@ -151,13 +151,21 @@ class History:
             api.patch(live, {"metadata": {"annotations": self.chance.choice(GITOPS_MARKS)}})
         elif slot == "secret":
             api.patch(live, {"stringData": {"mine": "precious"}})
-        elif slot == "class":
-            template = cluster.pod_template("users", priorityClassName=cluster.name)
-            oracle.theirs.append(api.apply(cluster.deployment("users", template=template)))
+        elif slot in CLASSES:
+            _, user = cluster.class_and_user(slot)
+            oracle.theirs.append(api.apply(user))
         elif slot == "set":
             oracle.theirs += [api.apply(cluster.claim(f"data-set-{number}")) for number in range(3)]
             oracle.scaled = api.patch(live, {"spec": {"replicas": 3}})
             return
+        elif slot == "owner":
+            data = self.chance.choice([cluster.deployment("owned", kind="StatefulSet"), cluster.claim("owned")])
+            made = api.apply(owned_by(data, live), "operator")
+            oracle.owners_of_data.add(live["metadata"]["uid"])
+            if made["kind"] == "PersistentVolumeClaim":
+                oracle.theirs.append(made)
+            if "disabled" in self.states[cluster].values():
+                return
         else:
             made = with_meta(
                 owned_by(cluster.secret("operators"), live), annotations={"helm.sh/resource-policy": "keep"}
@@ -225,6 +233,8 @@ class History:
             for name, state in self.states[cluster].items():
                 if state is None or name == everywhere:
                     self.set_state(cluster, name, "enabled")
+            if "disabled" in self.states[cluster].values():
+                self.oracles[cluster].disown_claim()
         self.paused.clear()
         self.broken.clear()
         for name in NAMES:
@@ -269,6 +279,7 @@ class History:
         self.totals["mass edits"] += 1
         self.put_fleet(nowhere=name)
         eventually(lambda: self.holds_a_removal() or not all(map(self.w.api.alive, anchors)))
+        # Time for a delete that ignores the hold.
         time.sleep(1)
         self.put_fleet()
         assert all(map(self.w.api.alive, anchors)), "an edit of the Fleet removed an addon without an approval"

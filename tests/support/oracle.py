@@ -5,7 +5,10 @@ from contextlib import suppress
 from tests.support.api import Refused
 from tests.support.shapes import with_meta
 
-SLOTS = ("one", "two", "marked", "secret", "class", "set", "database")
+CLASSES = ("StorageClass", "PriorityClass", "IngressClass", "RuntimeClass")
+# Custom resources, which what is behind them keeps from a prune, and not from the removal of their addon.
+DATABASES = ("finalized", "owner")
+SLOTS = ("one", "two", "marked", "secret", "set", *CLASSES, *DATABASES)
 ADDON = "addonctl.dev/addon"
 
 
@@ -14,10 +17,12 @@ def shape(w, slot, revision=0):
         templates = [{"metadata": {"name": "data"}, "spec": w.claim_spec()}]
         policy = {"persistentVolumeClaimRetentionPolicy": {"whenScaled": "Delete"}}
         made = w.deployment(slot, kind="StatefulSet", replicas=1, volumeClaimTemplates=templates, **policy)
-    elif slot == "class":
-        made = w.make("scheduling.k8s.io/v1", "PriorityClass", w.name, "", value=7)
+    elif slot in CLASSES:
+        made, _ = w.class_and_user(slot)
+    elif slot in DATABASES:
+        made = w.custom("Database", slot)
     else:
-        made = {"secret": w.secret(slot), "database": w.custom("Database", slot)}.get(slot, w.config_map(slot))
+        made = w.secret(slot) if slot == "secret" else w.config_map(slot)
     return with_meta(made, annotations={"revision": str(revision)})
 
 
@@ -30,6 +35,8 @@ class Oracle:
         self.relied_on = {}
         # What the outsider, the user and the other controller have made.
         self.theirs = []
+        # The UIDs of the resources that own a StatefulSet or a claim of the outsider's.
+        self.owners_of_data = set()
         self.scaled = self.key = None
 
     def live(self, slot):
@@ -51,16 +58,21 @@ class Oracle:
         if obj := self.wanted.pop(slot, None):
             assert self.api.alive(obj), f"{slot} was wanted throughout, and lost its UID"
 
-    def may_remove_with_finalizer(self):
-        """A finalizer keeps a resource from a prune, and not from the removal of its addon."""
-        if obj := self.relied_on.pop("database", None):
-            assert self.api.alive(obj), "a resource with the outsider's finalizer was pruned"
+    def may_remove_databases(self):
+        for slot in DATABASES:
+            if obj := self.relied_on.pop(slot, None):
+                assert self.api.alive(obj), f"the outsider had data behind {slot}, and it was pruned"
 
     def finalize(self):
         """As the outsider's operator would, at last."""
-        if (live := self.live("database")) and "deletionTimestamp" in live["metadata"]:
+        if (live := self.live("finalized")) and "deletionTimestamp" in live["metadata"]:
             with suppress(Refused):
                 self.api.patch(live, {"metadata": {"finalizers": None}})
+
+    def disown_claim(self):
+        """As the message of a removal asks, when it is blocked because it would cascade to the claim."""
+        if claim := self.api.get(self.cluster.claim("owned")):
+            self.api.patch(claim, {"metadata": {"ownerReferences": None}})
 
     def unconverged(self, owners, revisions, states):
         """The first difference between the cluster and the documents, if there is one."""
@@ -87,4 +99,5 @@ class Oracle:
 
     def _may_stay(self, slot, meta):
         beside_claim = slot == "secret" and self.api.list("v1", "PersistentVolumeClaim", self.cluster.name)
-        return slot in self.relied_on or beside_claim or meta.get("finalizers")
+        owns_data = meta["uid"] in self.owners_of_data
+        return slot in self.relied_on or beside_claim or owns_data or meta.get("finalizers")

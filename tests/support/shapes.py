@@ -102,6 +102,26 @@ class Shapes:
             spec={"scaleTargetRef": reference, "maxReplicas": 9},
         )
 
+    def class_and_user(self, kind):
+        """A class of this kind, and an object that uses it."""
+
+        def using(**spec):
+            return self.deployment(kind.lower(), template=self.pod_template(kind.lower(), **spec))
+
+        ingress = {"ingressClassName": self.name, "defaultBackend": {"service": {"name": "a", "port": {"number": 80}}}}
+        claim = self.claim() | {"spec": self.claim_spec() | {"storageClassName": self.name}}
+        api_version, rest, user = {
+            "StorageClass": ("storage.k8s.io/v1", {"provisioner": "example.com/none"}, claim),
+            "PriorityClass": ("scheduling.k8s.io/v1", {"value": 7}, using(priorityClassName=self.name)),
+            "RuntimeClass": ("node.k8s.io/v1", {"handler": "runc"}, using(runtimeClassName=self.name)),
+            "IngressClass": (
+                "networking.k8s.io/v1",
+                {"spec": {"controller": "example.com/none"}},
+                self.make("networking.k8s.io/v1", "Ingress", "users", spec=ingress),
+            ),
+        }[kind]
+        return self.make(api_version, kind, self.name, "", **rest), user
+
     def crd(self, kind="Backup", *versions, **spec):
         names = {"kind": kind, "plural": f"{kind.lower()}s"}
         base = {

@@ -115,28 +115,9 @@ def test_allow_delete_is_no_exception_to_promise_6(w):
     assert all(map(w.api.alive, objects))
 
 
-def class_and_user(w, kind):
-    def using(**spec):
-        return w.deployment("users", template=w.pod_template("users", **spec))
-
-    ingress = {"ingressClassName": w.name, "defaultBackend": {"service": {"name": "a", "port": {"number": 80}}}}
-    claim = w.claim() | {"spec": w.claim_spec() | {"storageClassName": w.name}}
-    version, rest, user = {
-        "StorageClass": ("storage.k8s.io/v1", {"provisioner": "example.com/none"}, claim),
-        "PriorityClass": ("scheduling.k8s.io/v1", {"value": 7}, using(priorityClassName=w.name)),
-        "RuntimeClass": ("node.k8s.io/v1", {"handler": "runc"}, using(runtimeClassName=w.name)),
-        "IngressClass": (
-            "networking.k8s.io/v1",
-            {"spec": {"controller": "example.com/none"}},
-            w.make("networking.k8s.io/v1", "Ingress", "users", spec=ingress),
-        ),
-    }[kind]
-    return w.make(version, kind, w.name, "", **rest), user
-
-
 @pytest.mark.parametrize("kind", ["StorageClass", "PriorityClass", *long("RuntimeClass", "IngressClass")])
 def test_a_class_stays_while_someone_uses_it(w, kind):
-    made, user = class_and_user(w, kind)
+    made, user = w.class_and_user(kind)
     w.enable(w.addon(made))
     w.api.create(user)
     assert row(w.disable(w.addon()), made) == "keep in-use"
@@ -145,7 +126,7 @@ def test_a_class_stays_while_someone_uses_it(w, kind):
 
 
 def test_a_class_that_only_the_addon_uses_goes_with_it(w):
-    made, user = class_and_user(w, "PriorityClass")
+    made, user = w.class_and_user("PriorityClass")
     w.enable(w.addon(made, user))
     assert row(w.disable(w.addon()), made) == "delete"
 

@@ -20,8 +20,12 @@ class Lru(Generic[T]):
         self._values.move_to_end(key)
         return self._values[key][0]
 
+    def pop(self, key: Hashable) -> None:
+        self._free += self._values.pop(key, (None, 0))[1]
+
     def put(self, key: Hashable, value: T, weight: int = 1) -> None:
-        self._free += self._values.pop(key, (None, 0))[1] - weight
+        self.pop(key)
+        self._free -= weight
         self._values[key] = value, weight
         while self._free < 0:
             self._free += self._values.popitem(last=False)[1][1]

@@ -33,6 +33,26 @@ ROWS = {
             "max by (cluster, addon, phase) (addonctl_addon_info" + ADDONS % ', phase=~"blocked|failed"' + ")",
         ),
     ],
+    "Versions": [
+        (
+            "Clusters, by version",
+            "timeseries",
+            "none",
+            f"count by (addon, version) (addonctl_addon_version_info{ADDONS % ''})",
+        ),
+        (
+            "Who runs what",
+            "table",
+            "none",
+            f"max by (cluster, addon, version, revision) (addonctl_addon_version_info{ADDONS % ''})",
+        ),
+        (
+            "Waiting for a person",
+            "table",
+            "none",
+            f"max by (fleet, addon, reason) (addonctl_fleet_stalled{BY_ADDON % ''})",
+        ),
+    ],
     "Objects": [
         (
             "Skipped, by reason",

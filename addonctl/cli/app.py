@@ -44,10 +44,11 @@ def plan(
     state: o.States = None,
     check: Annotated[bool, Option("--check", help="Exit with 4 if there are changes.")] = False,
     full_diff: Annotated[bool, Option("--full-diff", help="Show CRDs' diffs and long values whole.")] = False,
+    cluster: o.Clusters = None,
     regenerate: o.Regenerate = None,
     force: o.Force = False,
-    output: o.Output = None,
     everything: o.Everything = False,
+    output: o.Output = None,
     kubeconfig: o.Kubeconfig = None,
     context: o.Context = None,
     owner: o.Owner = None,
@@ -60,22 +61,17 @@ def plan(
     from addonctl.cli.settings import read
 
     with running.reporting():
-        settings = read(
-            kubeconfig=kubeconfig,
-            context=context,
-            owner=owner,
-            inventory_namespace=inventory_namespace,
-            request_timeout=request_timeout,
-            log_level=log_level,
-            output=output,
-        )
+        settings = read(locals())
         (addons, fleets), states = inputs.read(files), inputs.states(state)
         if fleets:
             from addonctl.cli import fleets as across
             from addonctl.cli.tables import View
 
             view = View(preview=True, everything=everything, full_diff=full_diff)
-            running.run(settings, across.plan(settings, addons, fleets, states, view, check=check))
+            running.run(
+                settings, across.plan(settings, addons, fleets, states, view, inputs.names(cluster), check=check)
+            )
+        inputs.refuse_without_a_fleet(cluster)
         flags = {"force": force, "check": check, "everything": everything, "full_diff": full_diff}
         running.run(settings, actions.plan(settings, addons, states, inputs.names(regenerate), **flags))
 
@@ -102,16 +98,7 @@ def apply(
     from addonctl.cli.settings import read
 
     with running.reporting():
-        settings = read(
-            kubeconfig=kubeconfig,
-            context=context,
-            owner=owner,
-            inventory_namespace=inventory_namespace,
-            request_timeout=request_timeout,
-            log_level=log_level,
-            output=output,
-            timeout=timeout,
-        )
+        settings = read(locals())
         addons, states, names = inputs.addons(files), inputs.states(state), inputs.names(regenerate)
         running.run(
             settings, actions.apply(settings, addons, states, names, force=force, wait=wait, everything=everything)
@@ -121,7 +108,8 @@ def apply(
 @app.command()
 def status(
     addon: Annotated[list[str] | None, Argument(help="Default: every addon on the cluster.")] = None,
-    fleet: Annotated[str | None, Option(metavar="NAME", help="Show this Fleet's clusters by addons.")] = None,
+    fleet: Annotated[str | None, Option(metavar="NAME", help="Show what this Fleet's clusters run.")] = None,
+    cluster: o.Clusters = None,
     output: o.Output = None,
     everything: o.Everything = False,
     kubeconfig: o.Kubeconfig = None,
@@ -132,23 +120,17 @@ def status(
     log_level: o.LogLevel = None,
 ) -> None:
     """Show health, drift, and what is kept or stuck, from the cluster alone."""
-    from addonctl.cli import actions, running
+    from addonctl.cli import actions, inputs, running
     from addonctl.cli.settings import read
 
     with running.reporting():
-        settings = read(
-            kubeconfig=kubeconfig,
-            context=context,
-            owner=owner,
-            inventory_namespace=inventory_namespace,
-            request_timeout=request_timeout,
-            log_level=log_level,
-            output=output,
-        )
+        settings = read(locals())
         if fleet is not None:
-            from addonctl.cli import fleets as across
+            from addonctl.cli import fleet_status
 
-            running.run(settings, across.status(settings, fleet, addon or ()))
+            clusters = inputs.names(cluster)
+            running.run(settings, fleet_status.run(settings, fleet, addon or (), clusters, everything=everything))
+        inputs.refuse_without_a_fleet(cluster)
         running.run(settings, actions.status(settings, addon or (), everything=everything))
 
 
@@ -178,15 +160,7 @@ def adopt(
     from addonctl.cli.settings import read
 
     with running.reporting():
-        settings = read(
-            kubeconfig=kubeconfig,
-            context=context,
-            owner=owner,
-            inventory_namespace=inventory_namespace,
-            request_timeout=request_timeout,
-            log_level=log_level,
-            output=output,
-        )
+        settings = read(locals())
         addons, fleets = inputs.read(files)
         if fleet is not None:
             from addonctl.cli import fleets as across
@@ -215,15 +189,7 @@ def release(
     from addonctl.cli.settings import read
 
     with running.reporting():
-        settings = read(
-            kubeconfig=kubeconfig,
-            context=context,
-            owner=owner,
-            inventory_namespace=inventory_namespace,
-            request_timeout=request_timeout,
-            log_level=log_level,
-            output=output,
-        )
+        settings = read(locals())
         running.run(settings, actions.release(settings, addon, force=force, to_helm=to_helm))
 
 
@@ -232,7 +198,7 @@ def approve(
     addon: Annotated[str, Argument(help="The addon whose rollout or removals wait.")],
     fleet: Annotated[str, Option(metavar="NAME", help="The Fleet.")],
     revision: Annotated[
-        str | None, Option("--revision", metavar="REVISION", help="Refuse unless the Addon is at this revision.")
+        str | None, Option("--revision", metavar="REVISION", help="Refuse unless the rollout is of this revision.")
     ] = None,
     yes: o.Yes = False,
     output: o.Output = None,
@@ -243,22 +209,73 @@ def approve(
     request_timeout: o.RequestTimeout = None,
     log_level: o.LogLevel = None,
 ) -> None:
-    """Let a halted rollout, or removals that are held, go on."""
+    """Let a stage, a halted rollout, or removals that are held, go on."""
     from addonctl.cli import approve as approval
     from addonctl.cli import running
     from addonctl.cli.settings import read
 
     with running.reporting():
-        settings = read(
-            kubeconfig=kubeconfig,
-            context=context,
-            owner=owner,
-            inventory_namespace=inventory_namespace,
-            request_timeout=request_timeout,
-            log_level=log_level,
-            output=output,
-        )
+        settings = read(locals())
         running.run(settings, approval.run(settings, fleet, addon, revision, yes=yes))
+
+
+@app.command()
+def history(
+    addon: Annotated[str, Argument(help="The addon.")],
+    fleet: Annotated[str | None, Option(metavar="NAME", help="This Fleet's history. Default: the cluster's.")] = None,
+    everything: Annotated[bool, Option("--all", "-a", help="List every change.")] = False,
+    output: o.Output = None,
+    kubeconfig: o.Kubeconfig = None,
+    context: o.Context = None,
+    owner: o.Owner = None,
+    inventory_namespace: o.InventoryNamespace = None,
+    request_timeout: o.RequestTimeout = None,
+    log_level: o.LogLevel = None,
+) -> None:
+    """Show an addon's last ten revisions: when, by whom, what changed and how each ended."""
+    from addonctl.cli import history as showing
+    from addonctl.cli import running
+    from addonctl.cli.settings import read
+
+    with running.reporting():
+        settings = read(locals())
+        running.run(settings, showing.run(settings, addon, fleet, everything=everything))
+
+
+@app.command()
+def rollback(
+    addon: Annotated[str, Argument(help="The addon.")],
+    to: Annotated[
+        str | None, Option("--to", metavar="N", help="A number or a revision from its history. Default: the last good.")
+    ] = None,
+    fleet: Annotated[str | None, Option(metavar="NAME", help="On all of this Fleet's clusters.")] = None,
+    yes: o.Yes = False,
+    wait: Annotated[bool, Option("--wait", help="Also wait until it is healthy. Not with --fleet.")] = False,
+    timeout: Annotated[str | None, Option(metavar="DURATION", help="How long to wait. Default: 5m.")] = None,
+    force: Annotated[bool, Option("--force", help="Write the objects, where that is a controller's job.")] = False,
+    output: o.Output = None,
+    kubeconfig: o.Kubeconfig = None,
+    context: o.Context = None,
+    owner: o.Owner = None,
+    inventory_namespace: o.InventoryNamespace = None,
+    request_timeout: o.RequestTimeout = None,
+    log_level: o.LogLevel = None,
+) -> None:
+    """Go back to an earlier revision. The newer CRDs stay, and no hook runs."""
+    from addonctl.cli import rollback as back
+    from addonctl.cli import running
+    from addonctl.cli.settings import read
+    from addonctl.model.errors import InvalidInput
+
+    with running.reporting():
+        settings = read(locals())
+        if fleet is None:
+            command = back.one_cluster(settings, addon, to, yes=yes, force=force, wait=wait)
+        elif wait or force:
+            raise InvalidInput('--wait and --force are for one cluster. Follow a Fleet with "status --fleet".')
+        else:
+            command = back.fleet(settings, fleet, addon, to, yes=yes)
+        running.run(settings, back.reporting(addon, command))
 
 
 @app.command()
@@ -293,24 +310,7 @@ def run(
     from addonctl.cli.settings import read
 
     with running.reporting():
-        settings = read(
-            kubeconfig=kubeconfig,
-            context=context,
-            owner=owner,
-            inventory_namespace=inventory_namespace,
-            request_timeout=request_timeout,
-            log_level=log_level,
-            log_format=log_format,
-            listen=listen,
-            source_root=source_root,
-            leader_elect=leader_elect,
-            lease_duration=lease_duration,
-            shard=shard,
-            workers=workers,
-            resync=resync,
-            removal_delay=removal_delay,
-            watch_timeout=watch_timeout,
-        )
+        settings = read(locals())
         running.run(settings, serve.run(settings), server=True)
 
 
@@ -363,7 +363,7 @@ def sandbox(
     from addonctl.cli.settings import read
 
     with running.reporting():
-        running.run(read(), playground.sandbox(kubernetes, node=node), server=True)
+        running.run(read({}), playground.sandbox(kubernetes, node=node), server=True)
 
 
 @app.command()
@@ -376,7 +376,7 @@ def demo(
     from addonctl.cli.settings import read
 
     with running.reporting():
-        running.run(read(), story.play(serve=serve), server=serve)
+        running.run(read({}), story.play(serve=serve), server=serve)
 
 
 def main() -> None:

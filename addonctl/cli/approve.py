@@ -11,6 +11,7 @@ from addonctl.cli.terminal import plain
 from addonctl.engine.cluster import connect
 from addonctl.fleet import approval
 from addonctl.fleet.approval import Waiting
+from addonctl.model.results import release_name
 
 
 async def run(settings: Settings, fleet: str, addon: str, revision: str | None, *, yes: bool) -> Exit:
@@ -19,7 +20,7 @@ async def run(settings: Settings, fleet: str, addon: str, revision: str | None, 
         if revision not in (None, waiting.revision):
             complain(f'addonctl: {addon} is at revision {waiting.revision}, not "{revision}". Nothing is approved.')
             return Exit.BLOCKED
-        if due := waiting.halted or bool(waiting.removals):
+        if due := waiting.halted or bool(waiting.removals or waiting.stage):
             terminal.show(*_lines(waiting), stderr=settings.output == "json")
             if not (yes or await terminal.agreed("Approve this?")):
                 return Exit.FAILED
@@ -39,6 +40,10 @@ def _lines(waiting: Waiting) -> Iterator[str]:
         yield plain(f"The rollout of {waiting.addon} revision {waiting.revision} has halted{cause}.", "bold")
         yield from (plain("  failed     ", "red") + plain(name) for name in waiting.failed)
         yield plain("Once approved, it goes on to the other clusters. A new failure halts it again.")
+    if waiting.stage:
+        release = release_name(waiting.version, waiting.revision)
+        yield plain(f"{waiting.addon} {release} waits for an approval of the stage {waiting.stage}.", "bold")
+        yield plain("Once approved, its clusters are upgraded, within its windows if it has any.")
     if waiting.removals:
         yield plain(f"The removal of {waiting.addon} is held on these clusters ({len(waiting.removals)}):", "bold")
         yield from (plain("  remove     ", "red") + plain(name) for name in waiting.removals)

@@ -1,8 +1,8 @@
-"""`plan`, `status` and `adopt` across a Fleet's clusters."""
+"""`plan` and `adopt` across a Fleet's clusters."""
 
 import json
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -15,28 +15,27 @@ from addonctl.engine.cluster import Cluster, connect
 from addonctl.engine.request import Adopt
 from addonctl.fleet import forecast, survey
 from addonctl.fleet.adoption import FleetAdoption
+from addonctl.fleet.forecast import alike, differ_in_values
 from addonctl.fleet.survey import ClusterResult, Survey
-from addonctl.model import wellknown
 from addonctl.model.addon import Addon
 from addonctl.model.errors import InvalidInput
 from addonctl.model.fleet import Fleet
-from addonctl.model.objects import Ref, dig
 from addonctl.model.results import Phase, Result
-from addonctl.model.schema import check_name
-from addonctl.model.schemas import FLEET, REPORT
 from addonctl.model.state import State
-from addonctl.model.statuses import ReportStatus
+from addonctl.planner.plan import listed
+
+_MOST_NAMES = 20
 
 
-def _survey(cluster: Cluster, settings: Settings) -> Survey:
-    return Survey(cluster._connection, cluster._cache, settings.source_root or Path())
+def survey_of(cluster: Cluster, settings: Settings, only: Sequence[str] = ()) -> Survey:
+    return Survey(cluster._connection, cluster._cache, settings.source_root or Path(), only)
 
 
 def _all(own: Result, clusters: Sequence[ClusterResult]) -> Result:
     return Result((*own, *(addon for each in clusters for addon in each.result)))
 
 
-def _show(
+def show(
     own: Result,
     clusters: Sequence[ClusterResult],
     output: str,
@@ -50,11 +49,10 @@ def _show(
         print(json.dumps(own.to_dict() | across, indent=2))
         return
     view = replace(view, fold=terminal.is_terminal(stderr=stderr))
-    sections = [("This cluster", "", own)] * bool(own.addons)
-    sections += [(f"{each.name} (Fleet {each.fleet})", each.idle, each.result) for each in clusters]
-    for title, idle, result in sections:
-        body = [f"It is {idle}, so it gets no pass."] if idle else tables.lines(result, view)
-        terminal.show(plain(title, "bold underline"), *body, "", stderr=stderr)
+    if own.addons:
+        terminal.show(plain("This cluster", "bold underline"), *tables.lines(own, view), "", stderr=stderr)
+    for group in alike(clusters):
+        terminal.show(*_section(group, view), "", stderr=stderr)
     outcomes = Counter(
         each.idle
         or {Exit.FAILED: "failed", Exit.BLOCKED: "blocked", Exit.CHANGES: "with changes"}.get(
@@ -67,22 +65,34 @@ def _show(
     terminal.show(plain(f"{len(clusters)} clusters{': ' * bool(clusters)}{counts}.", "bold"), stderr=stderr)
 
 
+def _section(group: Sequence[ClusterResult], view: tables.View) -> Iterator[str]:
+    first, names = group[0], [each.name for each in group]
+    title = f"{listed(names, len(names) if view.everything else _MOST_NAMES)} (Fleet {first.fleet})"
+    yield plain(f"{len(names)} clusters: " * (len(names) > 1) + title, "bold underline")
+    if differ_in_values(group):
+        yield plain(f"Their values differ, and these are those of {first.name}. --cluster shows another's.", "dim")
+    yield from [f"It is {first.idle}, so it gets no pass."] if first.idle else tables.lines(first.result, view)
+
+
 async def plan(
     settings: Settings,
     given: Sequence[Addon],
     fleets: Sequence[Fleet],
     states: dict[str, State],
     view: tables.View,
+    only: Sequence[str],
     *,
     check: bool,
 ) -> Exit:
     async with connect(**settings.connection) as cluster:
         stored, names = await survey.stored_fleets(cluster._connection.client), {fleet.name for fleet in fleets}
         rivals = [each for each in stored.values() if each.name not in names]
-        planned = await cluster.plan(given, states, force=True)
+        planned = await cluster.plan(() if only else given, {} if only else states, force=True)
         own = Result(tuple(each for each in planned if each.phase is not Phase.UNMANAGED))
-        clusters = await _survey(cluster, settings).run(fleets, rivals, given, survey.plan)
-    _show(own, clusters, settings.output, view, [line for each in fleets for line in forecast.warnings(each, clusters)])
+        clusters = await survey_of(cluster, settings, only).run(fleets, rivals, given, survey.plan)
+    # What a part of a Fleet comes to says nothing of the whole.
+    warnings = [line for each in fleets if not only for line in forecast.warnings(each, clusters)]
+    show(own, clusters, settings.output, view, warnings)
     return exit_code(_all(own, clusters), check=check)
 
 
@@ -102,44 +112,13 @@ async def adopt(
         if (fleet := known.pop(name, None)) is None:
             raise InvalidInput(f'there is no valid Fleet "{name}", in the files or on the cluster.')
         adoption = FleetAdoption(fleet, only, adopt)
-        across = partial(_survey(cluster, settings).run, [fleet], list(known.values()), given)
+        across = partial(survey_of(cluster, settings).run, [fleet], list(known.values()), given)
         clusters = await across(adoption.preview)
         if _all(Result(()), clusters).changed:
-            _show(Result(()), clusters, "text", tables.View(preview=True), stderr=True)
+            show(Result(()), clusters, "text", tables.View(preview=True), stderr=True)
             question = "Hand these to their addons? Disabling one will then delete them, data aside."
             if not (yes or await terminal.agreed(question)):
                 return Exit.FAILED
             clusters = await across(adoption.take)
-    _show(Result(()), clusters, settings.output, tables.View())
+    show(Result(()), clusters, settings.output, tables.View())
     return exit_code(_all(Result(()), clusters))
-
-
-async def status(settings: Settings, name: str, only: Sequence[str]) -> Exit:
-    async with connect(**settings.connection) as cluster:
-        client = cluster._connection.client
-        await client.discovery()
-        if (fleet := await client.get(Ref(*FLEET, "", check_name(name, "a Fleet's name")))) is None:
-            raise InvalidInput(f'there is no Fleet "{name}". See "kubectl get fleets.addonctl.dev".')
-        found = await client.list(client.resource(REPORT), selector=f"{wellknown.OWNER_LABEL}={settings.owner}")
-    everyone = {ref.name: ReportStatus.of(live) for ref, live in sorted(found.items())}
-    reports = {cluster: report for cluster, report in everyone.items() if name in report.fleets}
-    columns = [each["name"] for each in dig(fleet, "spec", "addons") or () if not only or each["name"] in only]
-    phases = {
-        cluster: {each.name: each.phase for each in report.addons if each.name in columns}
-        for cluster, report in reports.items()
-    }
-    if settings.output == "json":
-        clusters = [{"name": cluster} | report.as_obj() for cluster, report in reports.items()]
-        print(json.dumps({"fleet": {"name": name} | fleet.get("status", {}), "clusters": clusters}, indent=2))
-    else:
-        rows = [
-            [cluster, report.phase, *(phases[cluster].get(each, "-") for each in columns)]
-            for cluster, report in reports.items()
-        ]
-        terminal.show(*tables.phase_table(["CLUSTER", "PHASE", *columns], rows))
-        terminal.show(*(plain(f"{each}: {report.message}") for each, report in reports.items() if report.message))
-        terminal.show(*(plain(f"warning: {each}", "yellow") for each in dig(fleet, "status", "warnings") or ()))
-        summary = f"{name} is {dig(fleet, 'status', 'phase') or 'not seen by a controller yet'}"
-        terminal.show(plain(": ".join(filter(None, [summary, dig(fleet, "status", "message")])), "bold"))
-    found_phases = {phase for each in phases.values() for phase in each.values()}
-    return Exit.FAILED if Phase.FAILED in found_phases else Exit.BLOCKED if Phase.BLOCKED in found_phases else Exit.DONE

@@ -53,6 +53,11 @@ def names(given: Iterable[str] | None) -> list[str]:
     return [name.strip() for listed in given or () for name in listed.split(",")]
 
 
+def refuse_without_a_fleet(clusters: Sequence[str] | None) -> None:
+    if clusters:
+        raise InvalidInput("--cluster picks among a Fleet's clusters. For one cluster, give --kubeconfig or --context.")
+
+
 def _next_piece() -> bytes:
     """Never blocks for long, since Python acts on a Ctrl-C that comes just before a call only after that call."""
     while not select.select([sys.stdin], [], [], 0.2)[0]:

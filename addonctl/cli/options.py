@@ -30,6 +30,9 @@ Regenerate = Annotated[
         help="Renew this object's generated values. Repeats, and takes commas.",
     ),
 ]
+Clusters = Annotated[
+    list[str] | None, Option("--cluster", metavar="NAME", help="Only this cluster of the Fleet. Repeats.")
+]
 Force = Annotated[bool, Option("--force", help="Also act on an addon that a controller drove last.")]
 Output = Annotated[str | None, Option("--output", "-o", metavar="text|json", help="The result's format.")]
 Everything = Annotated[bool, Option("--all", "-a", help="Show every object, unchanged ones too, and fold no rows.")]

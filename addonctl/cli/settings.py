@@ -1,6 +1,7 @@
 """Settings: flags first, then ADDONCTL_* variables."""
 
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -52,11 +53,9 @@ class Settings(BaseSettings):
         return self.model_dump(include={"kubeconfig", "context", "owner", "inventory_namespace", "request_timeout"})
 
 
-def read(**flags: object) -> Settings:
-    """A flag that is None was not given."""
-    if unknown := flags.keys() - Settings.model_fields.keys():
-        raise TypeError(f"these are no settings: {unknown}")
-    given: dict[str, Any] = {name: value for name, value in flags.items() if value is not None}
+def read(flags: Mapping[str, Any]) -> Settings:
+    """`flags` are a command's arguments. Those that are named as settings count, unless they are None."""
+    given = {name: value for name, value in flags.items() if name in Settings.model_fields and value is not None}
     try:
         return Settings(**given)
     except ValidationError as invalid:

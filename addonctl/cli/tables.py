@@ -3,7 +3,7 @@
 import difflib
 import json
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
@@ -20,6 +20,7 @@ from addonctl.model.results import (
     ResourceResult,
     Result,
     ref_of,
+    release_name,
 )
 
 _ACTIONS = {
@@ -77,6 +78,8 @@ def _addon(addon: AddonResult, view: View) -> Iterator[str]:
     )
     if addon.driver:
         yield plain("  driver     ", "dim") + plain(addon.driver)
+    if addon.revision:
+        yield plain("  revision   ", "dim") + plain(release_name(addon.version, addon.revision))
     shown = [each for each in addon.resources if view.everything or _notable(each)]
     order = list(_ACTIONS)
     shown.sort(
@@ -157,10 +160,10 @@ def _cut(text: str | None, view: View) -> str:
     return text if view.full_diff or len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}..."
 
 
-def phase_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> Iterator[str]:
-    """Each row is a name and phases."""
+def table(header: Sequence[str], rows: Sequence[Sequence[str]], phases: Container[int] = ()) -> Iterator[str]:
+    """`phases` are the columns whose cells begin with a phase."""
     widths = [max(len(plain(cell)) for cell in column) for column in zip(header, *rows, strict=True)]
     for row in (header, *rows):
-        styles = ["bold"] * len(row) if row is header else ["", *(PHASES.get(phase, "red") for phase in row[1:])]
-        cells = zip(row, styles, widths, strict=True)
+        colours = (PHASES.get(cell.partition(" ")[0], "red") * (index in phases) for index, cell in enumerate(row))
+        cells = zip(row, ["bold"] * len(row) if row is header else colours, widths, strict=True)
         yield "  ".join(plain(cell, style) + " " * (width - len(plain(cell))) for cell, style, width in cells).rstrip()

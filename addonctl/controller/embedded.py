@@ -22,7 +22,7 @@ from addonctl.engine.connection import DEFAULT_INVENTORY_NAMESPACE, DEFAULT_OWNE
 from addonctl.engine.render_cache import RenderCache
 from addonctl.engine.request import States, check_names
 from addonctl.fleet.assign import AddonDocument, Documents
-from addonctl.fleet.toggles import EMBEDDED_DRIVER, Selection, Toggle
+from addonctl.fleet.toggles import Selection, Toggle
 from addonctl.kube import kubeconfig as kubeconfigs
 from addonctl.kube.client import Client
 from addonctl.kube.kubeconfig import Access, Kubeconfig
@@ -32,6 +32,7 @@ from addonctl.model import documents, nesting
 from addonctl.model.addon import Addon
 from addonctl.model.assignment import Assignment
 from addonctl.model.errors import InvalidInput
+from addonctl.model.inventory import EMBEDDED_DRIVER
 from addonctl.model.results import AddonResult
 from addonctl.model.state import State
 
@@ -121,7 +122,7 @@ class _Run:
         self._taken: dict[str, dict[str, tuple[Assignment, int]]] = {}
         self._queue = Worker[str]("clusters", runtime)
         self._passes = AddonReconciler(options, runtime, RenderCache(), management, self._publish, self._queue.add)
-        known = Documents({name: AddonDocument(addon) for name, addon in addons.items()}, identity)
+        known = Documents({name: AddonDocument(addon, manager=identity) for name, addon in addons.items()}, identity)
         self._clusters = ClusterReconciler(
             lambda name: self._specs.get(name, ClusterSpec()), known, self._passes, self._queue.add
         )

@@ -124,6 +124,11 @@ class Cluster:
         force: bool,
     ) -> Result:
         request = Request(_assignments(addons, states), _apply(regenerate), force=force)
+        return await self._run(request, listener, wait=wait, timeout=timeout)
+
+    async def _run(
+        self, request: Request, listener: Callable[[str, Event], None], *, wait: bool, timeout: float
+    ) -> Result:
         try:
             async with asyncio.timeout_at(deadline(request, timeout)):
                 reconciler = await self._reconciler(request)

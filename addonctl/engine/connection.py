@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from addonctl.engine.snapshots import Snapshots
 from addonctl.engine.store import Store
 from addonctl.kube.client import Client
 from addonctl.model.schema import check_name
@@ -36,3 +37,6 @@ class ClusterConnection:
         self.management = management
         self.store = Store(client, installation.inventory_namespace, installation.owner)
         self.discovery = client.discovery
+
+    def snapshots(self, addon: str, fleet: str = "") -> Snapshots:
+        return Snapshots(self.client, self.installation.inventory_namespace, self.installation.owner, addon, fleet)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
+from addonctl.model.inventory import Inventory
 from addonctl.model.objects import Ref
 from addonctl.model.results import FieldChange, Phase
 from addonctl.model.state import State
@@ -53,6 +54,13 @@ Outcome = Done | PlanAgain | Wait | Failed
 @dataclass(frozen=True, slots=True)
 class Rendering:
     pass
+
+
+@dataclass(frozen=True, slots=True)
+class Recorded:
+    """The inventory as it has been read or written or, for a plan that is shown, as it would be written."""
+
+    inventory: Inventory | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -116,7 +124,9 @@ class Finished:
     phase: Phase
 
 
-Event = Rendering | Planned | Written | Rejected | Warned | Applied | AwaitingCrds | Ended | Polling | Finished
+Event = (
+    Recorded | Rendering | Planned | Written | Rejected | Warned | Applied | AwaitingCrds | Ended | Polling | Finished
+)
 Emit = Callable[[Event], None]
 
 

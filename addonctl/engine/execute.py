@@ -35,9 +35,10 @@ from addonctl.model.guard import guard
 from addonctl.model.inventory import ControllerId, Entry, InputDigests, Inventory
 from addonctl.model.objects import CRD, Obj, uid
 from addonctl.model.results import Reason
+from addonctl.model.revision import Ending, snapshots_of
 from addonctl.model.state import State
 from addonctl.model.wellknown import OwnerLabels
-from addonctl.planner import health, record, unchanged
+from addonctl.planner import health, history, record, unchanged
 from addonctl.planner.apply.writes import with_token
 from addonctl.planner.diff import fields
 from addonctl.planner.objects import revisions, stored
@@ -85,6 +86,7 @@ class Execution:
         self._plan, self._stored, self._feedback = given.plan, given.stored, given.feedback
         inventory = given.plan.inventory or Inventory(given.owner_labels.addon)
         self._inventory = replace(inventory, driver=given.driver, controller=given.controller, checkpoint=None)
+        self._snapshots = connection.snapshots(given.owner_labels.addon)
         self._intents: list[Entry] = []
         self._written: list[Step] = []
         self._rejections = 0
@@ -126,7 +128,7 @@ class Execution:
             due = [self._intend(step) if step.entry and (step.body or step.patch) else step for step in due]
             self._inventory = with_intents(self._inventory, self._intents)
             self._stored = await self._store.save(self._inventory, self._stored)
-        stopped_at = await self._stages(due)
+        stopped_at = await self._stages_and_snapshot(due) if recording else await self._stages(due)
         if self._plan.revision is not None and (stopped_at is None or stopped_at > Stage.POST_HOOKS):
             self._complete(self._plan.revision)
         if recording and not self._unreachable:
@@ -141,7 +143,17 @@ class Execution:
             self._emit(Applied(rendered.notes(before)))
         number = revisions.number_for(before, revision)
         applied = replace(stored.settled(before), installed=True, revision=revision, input=self._given.input, hooks={})
-        self._inventory = replace(applied, number=number if number > 1 else 0)
+        self._inventory = history.concluded(replace(applied, number=number if number > 1 else 0), Ending.APPLIED)
+
+    async def _stages_and_snapshot(self, due: Sequence[Step]) -> Stage | None:
+        """Packing a large chart takes a while, so it is done meanwhile."""
+        rendered, entries, before = self._given.rendered, self._inventory.history, self._given.stored.inventory
+        if not (rendered and entries and entries[-1].snapshot == rendered.snapshot.revision.snapshot):
+            return await self._stages(due)
+        if before and before.history == entries and entries[-1].was_applied_whole:
+            return await self._stages(due)
+        stopped_at, _ = await together([self._stages(due), self._snapshots.ensure(rendered.snapshot)])
+        return stopped_at
 
     async def _stages(self, due: Sequence[Step]) -> Stage | None:
         """The stage at which it had to stop, if any."""
@@ -151,7 +163,11 @@ class Execution:
         return None
 
     async def _record(self) -> None:
-        inventory, checkpoint = self._inventory, self._given.checkpoint
+        inventory, checkpoint, before = self._inventory, self._given.checkpoint, self._given.stored.inventory
+        if isinstance(self._outcome(), Failed):
+            inventory = history.concluded(inventory, Ending.FAILED)
+        if before and snapshots_of(before.history) - snapshots_of(inventory.history):
+            await self._snapshots.delete_all_but(snapshots_of(inventory.history))
         if inventory.state is State.DISABLED and not (inventory.entries or inventory.generated):
             self._stored = await self._store.delete(inventory.addon, self._stored)
             return

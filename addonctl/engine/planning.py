@@ -3,23 +3,26 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TypeVar
 
 from addonctl.engine.connection import ClusterConnection
-from addonctl.engine.events import Emit, Rendering
+from addonctl.engine.events import Emit, Recorded, Rendering
 from addonctl.engine.observe import Observer
 from addonctl.engine.render_cache import RenderCache
 from addonctl.engine.rendering import RenderedAddon, Renders, without_ignored_files
 from addonctl.engine.request import Adopt, Apply, Release, Request, Status
 from addonctl.engine.siblings import Siblings
 from addonctl.engine.store import Stored
+from addonctl.model.assignment import Assignment
 from addonctl.model.checkpoint import Checkpoint
 from addonctl.model.errors import AddonctlError
-from addonctl.model.inventory import Inventory
+from addonctl.model.inventory import COMMAND_DRIVER, OWN_DRIVER, Inventory
 from addonctl.model.results import Action, Reason
+from addonctl.model.revision import HistoryEntry
 from addonctl.model.state import State
 from addonctl.model.wellknown import OwnerLabels
-from addonctl.planner import dependencies, disable, enable, health, status, takeover, unchanged
+from addonctl.planner import dependencies, disable, enable, health, history, status, takeover, unchanged
 from addonctl.planner.delete import holds
 from addonctl.planner.objects import frozen
 from addonctl.planner.objects.recording import with_generated_values
@@ -65,6 +68,7 @@ class Planning:
 
     async def plan(self) -> Decision:
         stored, operation = await self.connection.store.load(self.name), self.request.operation
+        self.emit(Recorded(stored.inventory))
         if isinstance(operation, Status):
             return await self._settle(stored, _status)
         assignment = self.request.assignments[self.name]
@@ -107,9 +111,10 @@ class Planning:
 
     async def _disable(self, stored: Stored) -> Decision:
         optional = await self.renders.optional(self.name)
-        return await self._settle(
+        decision = await self._settle(
             stored, lambda inputs: with_generated_values(inputs, optional, disable.plan(inputs, optional))
         )
+        return replace(decision, plan=history.after_removal(decision.plan))
 
     async def _enable(self, stored: Stored) -> Decision:
         inputs = self._inputs(stored)
@@ -128,14 +133,18 @@ class Planning:
             self.emit(Rendering())
         rendered = await self.renders.get(self.name)
         # With new reads: those that were made before a render may be too old to justify a write.
-        request = self.request.assignments[self.name].regenerate
-        decision = await self._settle(stored, lambda inputs: _enabled(inputs, rendered, request))
-        return replace(decision, rendered=rendered)
+        own = self.request.assignments[self.name]
+        decision = await self._settle(stored, lambda inputs: _enabled(inputs, rendered, own.regenerate))
+        entry = _history_entry(decision.inputs, own, rendered)
+        recorded = partial(history.with_entry, plan=decision.plan, entry=entry, named=bool(own.revision))
+        return replace(decision, plan=await self._observe(decision.inputs, recorded), rendered=rendered)
 
     async def _confirm(self, stored: Stored) -> Decision | None:
         inputs, inventory, own = self._inputs(stored), stored.inventory, self.request.assignments[self.name]
         asked = own.driver, own.controller, own.regenerate
         as_recorded = inventory and (inventory.driver, inventory.controller, inventory.regenerated) == asked
+        last = inventory.history[-1].revision if inventory and inventory.history else None
+        as_recorded = as_recorded and last is not None and own.revision in ("", last)
         if inputs.regenerate or not as_recorded or (checkpoint := await self._checkpoint(inputs, stored)) is None:
             return None
         observer = Observer(self.connection, self._supply_by_checkpoint, self.renders.offline, self.siblings.wanted_by)
@@ -165,6 +174,7 @@ class Planning:
     def _inputs(self, stored: Stored, name: str | None = None) -> PlanInput:
         request, name = self.request, name or self.name
         own, supplied = request.assignments[name], self.renders.supplied(name)
+        rolling_back = own.rollback and history.is_rolling_back(stored.inventory, own.revision)
         return PlanInput(
             own.addon,
             OwnerLabels(name, self.connection.installation.owner),
@@ -176,7 +186,7 @@ class Planning:
             ),
             stored.inventory,
             _to_regenerate(request, name, stored.inventory),
-            Circumstances(own.unknown_siblings, own.unapproved, supplied, request.overdue, request.force),
+            Circumstances(own.unknown_siblings, own.unapproved, supplied, request.overdue, request.force, rolling_back),
         )
 
     async def _observe(self, inputs: PlanInput, planner: Callable[[PlanInput], T]) -> T:
@@ -200,6 +210,20 @@ def _enabled(inputs: PlanInput, rendered: RenderedAddon, regenerate: str) -> Pla
         return plan
     warning = f"the regenerate annotation names {listed(unknown)}, and no such object has generated values."
     return replace(plan, warnings=(*plan.warnings, warning), source_warnings=(*plan.source_warnings, warning))
+
+
+def _history_entry(inputs: PlanInput, own: Assignment, rendered: RenderedAddon) -> HistoryEntry:
+    """Only a cluster that is given the documents anyway gets a snapshot of them. A tenant's cluster is not."""
+    revision = rendered.snapshot.revision
+    return HistoryEntry(
+        0,
+        own.revision or revision.name,
+        int(inputs.observed.now),
+        own.manager,
+        pins=revision.pins,
+        snapshot=revision.snapshot if own.driver in (COMMAND_DRIVER, OWN_DRIVER) else "",
+        rollback=inputs.circumstances.rolling_back,
+    )
 
 
 def _to_regenerate(request: Request, name: str, inventory: Inventory | None) -> frozenset[str]:

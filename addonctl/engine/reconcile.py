@@ -5,7 +5,7 @@ from dataclasses import replace
 from addonctl import crashes
 from addonctl.engine import dry_run
 from addonctl.engine.connection import ClusterConnection
-from addonctl.engine.events import Done, Emit, Ended, Failed, Outcome, PlanAgain, Planned, Wait
+from addonctl.engine.events import Done, Emit, Ended, Failed, Outcome, PlanAgain, Planned, Recorded, Wait
 from addonctl.engine.execute import Execution, ExecutionInput
 from addonctl.engine.planning import Decision, Planning
 from addonctl.engine.render_cache import RenderCache
@@ -16,6 +16,7 @@ from addonctl.engine.store import Stored
 from addonctl.model.checkpoint import Checkpoint
 from addonctl.model.objects import Ref
 from addonctl.model.results import Action, FieldChange, Phase, Reason
+from addonctl.model.revision import snapshots_of
 from addonctl.model.state import State
 from addonctl.planner import dependencies, unchanged
 from addonctl.planner.diff import compare
@@ -83,6 +84,7 @@ class Reconciler:
         if plan.blocked:
             return Failed(plan.refusal, Phase.BLOCKED)
         if shown_only:
+            emit(Recorded(plan.inventory))
             if inventory and plan.inventory == inventory and not any(step.writes for step in plan.steps):
                 await self._keep_checkpoint(decision, _draft(decision), decision.stored)
             return Done()
@@ -112,11 +114,15 @@ class Reconciler:
             draft,
         )
         outcome, stored = await Execution(self.connection, given, emit).run()
+        emit(Recorded(stored.inventory))
         if not isinstance(outcome, Done):
             return outcome
         match self.request.operation:
             case Release():
+                if stored.inventory and snapshots_of(stored.inventory.history):
+                    await self.connection.snapshots(name).delete_all_but(())
                 await self.connection.store.delete(name, stored)
+                emit(Recorded(None))
                 return replace(outcome, phase=Phase.UNMANAGED)
             case Adopt():
                 return replace(outcome, phase=Phase.READY)

@@ -8,10 +8,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from addonctl import crashes
-from addonctl.engine import values
+from addonctl.engine import content, values
 from addonctl.engine.connection import ClusterConnection
 from addonctl.engine.render_cache import Render, RenderCache
 from addonctl.engine.request import Request
+from addonctl.engine.snapshots import Snapshot
 from addonctl.engine.values import Values
 from addonctl.kube.errors import ApiError, Unreachable
 from addonctl.model.apis import Apis
@@ -19,6 +20,7 @@ from addonctl.model.errors import AddonctlError, SourceError
 from addonctl.model.inventory import Inventory
 from addonctl.model.objects import Ref
 from addonctl.model.redaction import Redactor, strings_in
+from addonctl.model.revision import OWN, Pin, Revision, is_local, needs_a_pin, spec_of
 from addonctl.planner.objects import revisions, stored
 from addonctl.planner.objects.desired import Desired
 from addonctl.planner.observed import Supply
@@ -36,6 +38,12 @@ class RenderedAddon:
     desired: Desired
     values: Values
     apis: Apis
+
+    @cached_property
+    def snapshot(self) -> Snapshot:
+        addon, artifact = self.given.addon, self.given.artifact
+        pins = {OWN: Pin(artifact.version, artifact.digest)} if needs_a_pin(addon) else {}
+        return Snapshot(Revision(spec_of(addon), pins=pins), str(addon._base), artifact if is_local(addon) else None)
 
     @cached_property
     def from_secrets(self) -> Redactor:
@@ -164,9 +172,9 @@ class Renders:
     async def _resolve(self, name: str) -> tuple[RenderInput, Values]:
         if name not in self._inputs:
             assignment = self._request.assignments[name]
-            found = await values.resolve(assignment.addon, self._connection.management, assignment.overrides)
+            found = await values.resolve(assignment, self._connection.management)
             with as_source_error(assignment.addon, _texts(found)):
-                artifact = await self._cache.fetcher.fetch(assignment.addon, found.credentials)
+                artifact = await content.fetch(self._cache.fetcher, self._connection, assignment, found.credentials)
             self._inputs[name] = RenderInput(assignment.addon, artifact, found.merged), found
         return self._inputs[name]
 

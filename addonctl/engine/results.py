@@ -13,11 +13,13 @@ from addonctl.engine.events import (
     Outcome,
     PlanAgain,
     Planned,
+    Recorded,
     Rejected,
     Wait,
     Warned,
     Written,
 )
+from addonctl.model.inventory import Inventory
 from addonctl.model.objects import Ref
 from addonctl.model.results import (
     WRITES,
@@ -33,6 +35,9 @@ from addonctl.model.state import State
 from addonctl.planner import health
 from addonctl.planner.plan import Plan, Stage, Step, listed
 
+# They end up in metrics, and a cluster may store anything.
+_LONGEST_NAME = 128
+
 
 class ResultBuilder:
     """For one addon, over any number of reconciles."""
@@ -40,6 +45,8 @@ class ResultBuilder:
     def __init__(self, name: str, state: State) -> None:
         self.result = AddonResult(name, state, Phase.PROGRESSING)
         self.writes = 0
+        # None until the inventory has been read.
+        self.installed: bool | None = None
         # Of the reconcile that is running.
         self._planned: Planned | None = None
         self._written: dict[tuple[Ref, Stage], Step] = {}
@@ -47,6 +54,9 @@ class ResultBuilder:
 
     def add(self, event: Event) -> None:
         match event:
+            case Recorded(inventory):
+                self.installed = bool(inventory and inventory.installed)
+                self.result = _with_revision(self.result, inventory)
             case Planned():
                 self._planned = event
             case Written(step):
@@ -96,6 +106,13 @@ class ResultBuilder:
         rejections = list(self._rejected.values())
         more = [f"{len(rejections) - 3} more objects were refused."] if len(rejections) > 3 else []
         return " ".join([*rejections[:3], *more]) or _sentences(_row(step) for step in plan.steps if step.failed)
+
+
+def _with_revision(result: AddonResult, inventory: Inventory | None) -> AddonResult:
+    if not (inventory and inventory.history and inventory.state is State.ENABLED):
+        return replace(result, version="", revision="")
+    last = inventory.history[-1]
+    return replace(result, version=last.version[:_LONGEST_NAME], revision=last.revision[:_LONGEST_NAME])
 
 
 def _waits(outcome: Outcome) -> str:
@@ -193,4 +210,5 @@ def _merged(earlier: AddonResult, later: AddonResult) -> AddonResult:
                 before, health="", origin=each.origin if each.action is not Action.DELETE else ""
             )
     warnings = dict.fromkeys((*earlier.warnings, *later.warnings))
-    return replace(later, resources=tuple(rows.values()), warnings=tuple(warnings), notes=earlier.notes)
+    later = replace(later, notes=earlier.notes, version=earlier.version, revision=earlier.revision)
+    return replace(later, resources=tuple(rows.values()), warnings=tuple(warnings))

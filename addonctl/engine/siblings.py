@@ -1,5 +1,6 @@
 """Promise 14: which objects an enabled sibling wants, before another addon deletes any."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -8,7 +9,7 @@ from addonctl.engine.connection import ClusterConnection
 from addonctl.engine.render_cache import RenderCache
 from addonctl.engine.rendering import Renders
 from addonctl.engine.request import Request
-from addonctl.model.assignment import Assignment, after_rollouts
+from addonctl.model.assignment import Assignment, EntryValues, after_rollouts
 from addonctl.model.errors import AddonctlError, ClusterError, SourceError
 from addonctl.model.guard import guard
 from addonctl.model.inventory import InputDigests, Inventory
@@ -26,7 +27,9 @@ def input_digests(assignment: Assignment, given: RenderInput) -> InputDigests:
 
 def _spec_digest(assignment: Assignment) -> str:
     spec = assignment.addon.model_dump(mode="json", exclude_defaults=True, include={"spec": _RENDERED_FROM})
-    return digest([spec, dict(assignment.overrides)])
+    entry = assignment.entry
+    from_fleet = [dict(entry.values), *map(repr, entry.values_from.values())] if entry != EntryValues() else []
+    return digest([spec, dict(assignment.overrides), *from_fleet])
 
 
 @dataclass(frozen=True)
@@ -41,18 +44,35 @@ class Siblings:
         request = replace(self.request, assignments=after_rollouts(self.request.assignments))
         return Renders(self.cache, self.connection, request, in_force=False)
 
+    @cached_property
+    def _unpinned(self) -> Renders:
+        later = after_rollouts(self.request.assignments)
+        request = replace(self.request, assignments={name: replace(each, pin=None) for name, each in later.items()})
+        return Renders(self.cache, self.connection, request, in_force=False)
+
     async def wanted_by(self, name: str) -> frozenset[Ref] | None:
         """None if that cannot be told."""
         now = await _rendered(self.renders, name)
         if now is None:
             now = await self._by_inventory(name)
-        later = await self.wanted_later(name)
-        return None if now is None or later is None else now | later
+        later, latest = await self.wanted_later(name), await self.wanted_by_its_source(name)
+        return None if now is None or later is None or latest is None else now | later | latest
 
     @guard
     async def wanted_later(self, name: str) -> frozenset[Ref] | None:
         """By the revision that a rollout is bringing to this cluster."""
         return await _rendered(self._after_rollouts, name) if self.request.assignments[name].pending else frozenset()
+
+    @guard
+    async def wanted_by_its_source(self, name: str) -> frozenset[Ref] | None:
+        """By local files that have changed, and of which the Fleet has yet to make a revision."""
+        own = self.request.assignments[name]
+        if (last := own.pending or own).pin is None or not fetcher.is_at_hand(last.addon):
+            return frozenset()
+        with suppress(AddonctlError):
+            if (await self.cache.fetcher.fetch(last.addon, {})).digest == last.pin.digest:
+                return frozenset()
+        return await _rendered(self._unpinned, name)
 
     async def _by_inventory(self, name: str) -> frozenset[Ref] | None:
         try:
@@ -71,12 +91,14 @@ class Siblings:
         if not (inventory.installed and applied and applied.spec == _spec_digest(assignment)):
             return True
         try:
-            found = await values.resolve(assignment.addon, self.connection.management, assignment.overrides)
+            found = await values.resolve(assignment, self.connection.management)
             credentials = found.credentials
             if digest(found.merged) != applied.values:
                 return True
         except (values.MissingValues, ClusterError):
             pass
+        if assignment.pin:
+            return not assignment.pin.digest.startswith(applied.content)
         try:
             artifact = await self.cache.fetcher.fetch(assignment.addon, credentials)
         except SourceError:

@@ -2,13 +2,14 @@
 
 import base64
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from addonctl.kube.client import Client
 from addonctl.model import limits, nesting, yamlio
 from addonctl.model.addon import Addon
+from addonctl.model.assignment import Assignment
 from addonctl.model.errors import InvalidInput, SourceError
 from addonctl.model.objects import CONFIG_MAP, SECRET, Obj, Ref
 from addonctl.model.redaction import strings_in
@@ -35,53 +36,66 @@ def reads(addon: Addon) -> list[Ref]:
     """The objects that an addon takes values or credentials from."""
     login = addon.spec.source.credentials if addon.spec.source else None
     return [
-        *map(_ref, addon.spec.values_from),
+        *map(ref_of, addon.spec.values_from),
         *([Ref(*SECRET, login.namespace, login.name)] if login else []),
     ]
 
 
-def _ref(entry: ValuesFrom) -> Ref:
-    key = entry.secret or entry.config_map
-    assert key
-    return Ref(*(SECRET if entry.secret else CONFIG_MAP), key.namespace, key.name)
+def ref_of(entry: ValuesFrom) -> Ref:
+    return Ref(*(SECRET if entry.secret else CONFIG_MAP), entry.key_ref.namespace, entry.key_ref.name)
 
 
-async def resolve(addon: Addon, client: Client | None, overrides: Mapping[str, Any]) -> Values:
-    """`overrides` are by dotted path, and win over everything."""
+async def resolve(assignment: Assignment, client: Client | None) -> Values:
+    """A Fleet's entry wins over the Addon. Then come single values: each `targetPath`, and last the overrides."""
+    addon, entry = assignment.addon, assignment.entry
     if reads(addon) and client is None:
         raise SourceError("valuesFrom and secretRef need a cluster to read from. Give the controller a kubeconfig.")
     values, targeted = Values(), list[tuple[str, Any]]()
-    for entry in addon.spec.values_from:
-        assert client
-        ref, key = _ref(entry), (entry.secret or entry.config_map).key  # type: ignore[union-attr]
-        data = await _data(client, ref)
-        values.supplied[f"{key} of {ref}"] = False
-        if data is None or key not in data:
-            if entry.optional:
-                continue
-            problem = "does not exist" if data is None else f'has no key "{key}"'
-            raise MissingValues(f"valuesFrom: {ref} {problem}. Create it, or mark the entry optional.")
-        found = _text(data[key], f"{key} of {ref}") if entry.target_path else _document(data[key], f"{key} of {ref}")
-        values.supplied[f"{key} of {ref}"] = bool(found.strip() if entry.target_path else found)
-        if entry.secret:
-            values.secrets.update(strings_in(found))
-        if entry.target_path:
-            targeted.append((entry.target_path, found))
-        else:
-            values.merged = _merged(values.merged, found)
-    values.merged = _merged(values.merged, addon.spec.values)
-    for path, value in (*targeted, *overrides.items()):
+    own = [(_origin(each), each) for each in addon.spec.values_from]
+    for sources, inline in ((own, addon.spec.values), (list(entry.values_from.items()), entry.values)):
+        for name, source in sources:
+            assert client
+            found = await _read(client, source)
+            values.supplied[name] = bool(found.strip() if isinstance(found, str) else found)
+            if source.secret:
+                values.secrets.update(strings_in(found))
+            if found is not None and source.target_path:
+                targeted.append((source.target_path, found))
+            elif found:
+                values.merged = merged(values.merged, found)
+        values.merged = merged(values.merged, dict(inline))
+    for path, value in (*targeted, *assignment.overrides.items()):
         if len(keys := keys_of(path)) > limits.NESTING or nesting.too_deep(value):
             raise SourceError(f"a value {nesting.TOO_DEEP}.")
         values.merged = _with(values.merged, keys, value)
-
-    if client and addon.spec.source and (login := addon.spec.source.credentials):
-        ref = Ref(*SECRET, login.namespace, login.name)
-        data = await _data(client, ref) or {}
-        values.credentials = {key: _text(data[key], f"{key} of {ref}") for key in _CREDENTIALS & data.keys()}
-        if not values.credentials:
-            raise MissingValues(f"secretRef: {ref} does not exist, or has none of {', '.join(sorted(_CREDENTIALS))}.")
+    values.credentials = await credentials(addon, client) if client else {}
     return values
+
+
+async def credentials(addon: Addon, client: Client) -> dict[str, str]:
+    if (login := addon.spec.source.credentials if addon.spec.source else None) is None:
+        return {}
+    ref = Ref(*SECRET, login.namespace, login.name)
+    data = await _data(client, ref) or {}
+    if found := {key: _text(data[key], f"{key} of {ref}") for key in _CREDENTIALS & data.keys()}:
+        return found
+    raise MissingValues(f"secretRef: {ref} does not exist, or has none of {', '.join(sorted(_CREDENTIALS))}.")
+
+
+def _origin(source: ValuesFrom) -> str:
+    return f"{source.key_ref.key} of {ref_of(source)}"
+
+
+async def _read(client: Client, source: ValuesFrom) -> Any:
+    """Text for a `targetPath`, and else a mapping. None if it is optional and absent."""
+    ref, key = ref_of(source), source.key_ref.key
+    data = await _data(client, ref)
+    if data is not None and key in data:
+        return (_text if source.target_path else _document)(data[key], _origin(source))
+    if source.optional:
+        return None
+    problem = "does not exist" if data is None else f'has no key "{key}"'
+    raise MissingValues(f"valuesFrom: {ref} {problem}. Create it, or mark the entry optional.")
 
 
 async def _data(client: Client, ref: Ref) -> dict[str, bytes] | None:
@@ -104,18 +118,18 @@ def _document(data: bytes, origin: str) -> Any:
         documents = [each.value for each in yamlio.parse(data, origin)]
     except InvalidInput as error:
         raise SourceError(f"valuesFrom: {error}") from None
-    merged: Obj = {}
+    found: Obj = {}
     for document in documents:
         if not isinstance(document, dict):
             raise SourceError(f"valuesFrom: {origin} is not a mapping of values. For one value, give targetPath.")
-        merged = _merged(merged, document)
-    return merged
+        found = merged(found, document)
+    return found
 
 
-def _merged(base: Any, over: Any) -> Any:
+def merged(base: Any, over: Any) -> Any:
     if not (isinstance(base, dict) and isinstance(over, dict)):
         return over
-    return base | {key: _merged(base.get(key), value) for key, value in over.items()}
+    return base | {key: merged(base.get(key), value) for key, value in over.items()}
 
 
 def _with(node: Any, keys: Sequence[str], value: Any) -> Any:

@@ -1,21 +1,12 @@
 """Promise 16: an approval names exactly what was shown, and works once."""
 
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from addonctl.engine.connection import ClusterConnection
-from addonctl.fleet import entries, records, removals, rollout
-from addonctl.fleet.records import StoredRollout
-from addonctl.kube.errors import ApiError
-from addonctl.model import documents
-from addonctl.model.errors import ClusterError, InvalidInput
+from addonctl.fleet import live, removals, rollout
+from addonctl.fleet.live import LiveRollout
+from addonctl.fleet.record import Record
 from addonctl.model.guard import guard
-from addonctl.model.objects import Obj, Ref
-from addonctl.model.schema import check_name
-from addonctl.model.schemas import ADDON, FLEET
-
-# The controller writes the same record.
-_ATTEMPTS = 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,30 +21,30 @@ class Waiting:
     lost: bool = False
     failed: tuple[str, ...] = ()
     removals: tuple[str, ...] = ()
+    # The stage that waits, with the chart's version.
+    stage: str = ""
+    version: str = ""
 
 
 async def find(management: ClusterConnection, fleet: str, addon: str) -> Waiting:
-    return (await _read(management, check_name(fleet, "a Fleet's name"), check_name(addon, "an addon's name")))[0]
+    return _waiting(await live.read_rollout(management, fleet, addon), addon)
 
 
 async def approve(management: ClusterConnection, shown: Waiting) -> bool:
-    """False if the Addon has changed since it was shown. Nothing is written then."""
-    client, key = management.client, (shown.fleet, shown.addon)
-    for _ in range(_ATTEMPTS):
-        waiting, stored = await _read(management, *key)
-        if (agreed := as_shown(waiting, shown)) is None:
-            return False
-        record = rollout.approved(stored.record, agreed.failed) if agreed.halted else stored.record
-        record = replace(
-            record, removals=removals.approved(record.removals, agreed.removals, client.http.server_time())
-        )
-        try:
-            await records.save(client, management.installation, key, record, stored)
-            return True
-        except ApiError as error:
-            if not error.raced:
-                raise
-    raise ClusterError("the rollout record keeps changing. Run the command again.")
+    """False if the revision has changed since it was shown. Nothing is written then."""
+
+    def change(found: LiveRollout) -> Record | None:
+        agreed = as_shown(_waiting(found, shown.addon), shown)
+        return _approved(found.stored.record, agreed, management.client.http.server_time()) if agreed else None
+
+    return await live.update(management, shown.fleet, shown.addon, change)
+
+
+def _approved(record: Record, agreed: Waiting, now: float) -> Record:
+    record = rollout.approved(record, agreed.failed) if agreed.halted else record
+    if state := record.stages.get(agreed.stage) if agreed.stage else None:
+        record = replace(record, stages={**record.stages, agreed.stage: replace(state, asked=False, approved=True)})
+    return replace(record, removals=removals.approved(record.removals, agreed.removals, now))
 
 
 @guard
@@ -62,24 +53,21 @@ def as_shown(waiting: Waiting, shown: Waiting) -> Waiting | None:
     return shown if (waiting.revision, waiting.lost) == (shown.revision, shown.lost) else None
 
 
-async def _read(management: ClusterConnection, name: str, addon: str) -> tuple[Waiting, StoredRollout]:
-    await management.discovery()
-    fleet = entries.read(await _document(management, Ref(*FLEET, "", name)))
-    if addon not in (each.name for each in fleet.spec.addons):
-        raise InvalidInput(f'the Fleet "{name}" does not list the addon "{addon}".')
-    spec = (await _document(management, Ref(*ADDON, "", addon))).get("spec") or {}
-    target = rollout.revision_of(rollout.spec_of(documents.addon_of(addon, spec, Path())))
-    ref = records.ref_of(management.installation, name, addon)
-    if (secret := await management.client.get(ref)) is None:
-        raise InvalidInput(f"there is no rollout record {ref}. Check --owner, and that the controller runs.")
-    stored = StoredRollout.of(ref, secret, Path())
-    record = stored.record
-    halted = rollout.is_halted(record, target, fleet.spec.rollout)
-    failed = rollout.failures(record, target) if halted else ()
-    return Waiting(name, addon, target, halted, record.lost == target, failed, record.removals.held), stored
-
-
-async def _document(management: ClusterConnection, ref: Ref) -> Obj:
-    if (live := await management.client.get(ref)) is None:
-        raise InvalidInput(f'there is no {ref.kind} "{ref.name}". See "kubectl get {ref.kind.lower()}s.addonctl.dev".')
-    return live
+def _waiting(found: LiveRollout, addon: str) -> Waiting:
+    fleet, record = found.fleet.name, found.stored.record
+    if record.latest not in ("", found.latest):
+        # The controller has yet to see the change, so nothing of its rollout can wait.
+        return Waiting(fleet, addon, found.latest, removals=record.removals.held)
+    record = replace(record, latest=found.latest)
+    halted, target = rollout.is_halted(record, found.fleet.spec.rollout), record.target
+    return Waiting(
+        fleet,
+        addon,
+        target,
+        halted,
+        record.lost == target,
+        rollout.failures(record) if halted else (),
+        record.removals.held,
+        next((name for name, each in record.stages.items() if each.asked), ""),
+        record.revision(target).version if target in record.specs else "",
+    )

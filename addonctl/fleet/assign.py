@@ -4,16 +4,19 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from addonctl.fleet import rollout
-from addonctl.fleet.records import StoredRollout
+from addonctl.engine import snapshots
+from addonctl.fleet import entries, tailoring
+from addonctl.fleet.records import Built, StoredRollout
 from addonctl.fleet.removals import Removals
 from addonctl.fleet.toggles import Selection, Toggle
 from addonctl.model.addon import Addon, AddonSpec
-from addonctl.model.assignment import Assignment, Refusal, Revision
+from addonctl.model.assignment import Assignment, Refusal
 from addonctl.model.errors import InvalidInput
 from addonctl.model.guard import guard
-from addonctl.model.inventory import ControllerId
+from addonctl.model.inventory import COMMAND_DRIVER, ControllerId
+from addonctl.model.objects import Obj
 from addonctl.model.results import Phase
+from addonctl.model.revision import OWN, Revision, spec_of
 from addonctl.model.state import State
 
 
@@ -24,10 +27,12 @@ class AddonDocument:
     problem: str = ""
     # Tells its edits apart, for its own status.
     version: str = ""
+    # Who has changed it last.
+    manager: str = ""
 
     @cached_property
-    def revision(self) -> Revision:
-        return Revision(rollout.revision_of(rollout.spec_of(self.addon)), self.addon)
+    def spec(self) -> Obj:
+        return spec_of(self.addon)
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,10 +40,11 @@ class Documents:
     addons: Mapping[str, AddonDocument]
     # Of the controller that has them, as inventories record it.
     identity: str
+    owner: str = ""
     # By Fleet and addon.
     rollouts: Mapping[tuple[str, str], StoredRollout] = field(default_factory=dict)
-    # For a command that shows what the documents lead to, without waiting for the controller's records.
-    preview: bool = False
+    # For a command that shows what the documents lead to: by Fleet and addon, their revision as it has resolved it.
+    preview: Mapping[tuple[str, str], Revision] | None = None
 
 
 def assign(
@@ -51,21 +57,38 @@ def assign(
     """`conflict(addon)` names its rival drivers, if it has any. `problem` is why the cluster cannot be used."""
     assignments: dict[str, Assignment] = {}
     selections = _without_invalid_rivals(selections)
-    unknown = _unknown(selections, documents)
+    unknown = set(_unknown(selections, documents))
     for selection in selections:
         for name, toggle in selection.toggles.items():
             earlier = assignments.get(name)
             if name not in documents.addons or (earlier and (earlier.refusal or toggle.silent)):
                 continue
-            assignment = _at_its_revision(cluster, selection, toggle, documents, name)
+            assignment = _Assigner(cluster, selection, documents, name).assignment()
+            if toggle.state is State.ENABLED and any(map(_cannot_render, (assignment, assignment.pending))):
+                unknown.add(name)
             if toggle.silent:
                 refusal = None
             elif toggle.problem or problem:
                 refusal = Refusal(Phase.FAILED, toggle.problem or problem)
             else:
-                refusal = blocked_by_rivals(conflict(name)) or assignment.refusal
-            assignments[name] = replace(assignment, refusal=refusal, unknown_siblings=unknown)
-    return assignments
+                refusal = blocked_by_rivals(conflict(name))
+            as_it_is = not (refusal or toggle.silent)
+            assignments[name] = assignment if as_it_is else _refused(assignment, refusal)
+    return {name: _beside(each, tuple(sorted(unknown))) for name, each in assignments.items()}
+
+
+def _refused(assignment: Assignment, refusal: Refusal | None) -> Assignment:
+    return replace(assignment, refusal=refusal, pending=assignment.pending and _refused(assignment.pending, refusal))
+
+
+def _cannot_render(assignment: Assignment | None) -> bool:
+    """Whether an expression of its revision fails on this cluster."""
+    return bool(assignment and assignment.revision and assignment.refusal)
+
+
+def _beside(assignment: Assignment, unknown: tuple[str, ...]) -> Assignment:
+    pending = assignment.pending and replace(assignment.pending, unknown_siblings=unknown)
+    return replace(assignment, unknown_siblings=unknown, pending=pending)
 
 
 def _without_invalid_rivals(selections: Sequence[Selection]) -> list[Selection]:
@@ -97,55 +120,140 @@ def blocked_by_rivals(conflict: str) -> Refusal | None:
     return Refusal(Phase.BLOCKED, conflict) if conflict else None
 
 
-def _at_its_revision(cluster: str, selection: Selection, toggle: Toggle, documents: Documents, name: str) -> Assignment:
-    document = documents.addons[name]
-    assignment = Assignment(
-        document.addon,
-        toggle.state,
-        selection.driver,
-        toggle.values,
-        revision=document.version,
-        controller=ControllerId(documents.identity, cluster),
-        supplied=toggle.supplied,
-        regenerate=toggle.regenerate,
-    )
-    if not selection.fleet:
-        return assignment
-    stored = documents.rollouts.get((selection.fleet, name))
-    try:
-        present = _present(cluster, document, stored)
-    except InvalidInput as error:
-        return replace(assignment, revision="", refusal=Refusal(Phase.FAILED, str(error)))
-    if stored is None and not documents.preview and (refusal := awaits_its_record()):
-        return replace(assignment, revision="", refusal=refusal)
-    approve = f'"addonctl approve --fleet {selection.fleet} {name}"'
-    if toggle.state is not State.ENABLED:
-        gated = stored and toggle.state is State.DISABLED and not documents.preview
-        unapproved = _unapproved(cluster, stored.record.removals, approve) if stored and gated else None
-        return replace(assignment, addon=_for_removal(present, document), revision="", unapproved=unapproved)
-    if present is None:
-        message = (
-            f"its revision was lost with the rollout's record, so nothing is done. Restore that, or run {approve}."
+@dataclass(frozen=True)
+class _Assigner:
+    """For one addon on one cluster, as one driver has it."""
+
+    cluster: str
+    selection: Selection
+    documents: Documents
+    name: str
+
+    @property
+    def toggle(self) -> Toggle:
+        return self.selection.toggles[self.name]
+
+    @property
+    def document(self) -> AddonDocument:
+        return self.documents.addons[self.name]
+
+    @property
+    def stored(self) -> StoredRollout | None:
+        return self.documents.rollouts.get((self.selection.fleet, self.name))
+
+    @property
+    def _resolved(self) -> Revision | None:
+        return (self.documents.preview or {}).get((self.selection.fleet, self.name))
+
+    @cached_property
+    def base(self) -> Assignment:
+        toggle, document = self.toggle, self.document
+        return Assignment(
+            document.addon,
+            toggle.state,
+            self.selection.driver,
+            toggle.values,
+            controller=ControllerId(self.documents.identity, self.cluster),
+            supplied=toggle.supplied,
+            regenerate=toggle.regenerate,
+            reconcile=toggle.reconcile,
+            manager=document.manager,
+            generation="" if self.selection.fleet else document.version,
         )
-        return replace(assignment, revision="", refusal=Refusal(Phase.BLOCKED, message))
-    pending = None if document.problem or document.revision.name == present.name else document.revision
-    return replace(assignment, addon=present.addon, revision=present.name, pending=pending)
+
+    def assignment(self) -> Assignment:
+        try:
+            return self._in_a_fleet() if self.selection.fleet else self._with_its_own_state()
+        except InvalidInput as error:
+            return replace(self.base, refusal=Refusal(Phase.FAILED, str(error)))
+
+    def _with_its_own_state(self) -> Assignment:
+        stored = self.stored
+        if not (stored and self.toggle.state is State.ENABLED and is_held_back(stored, self.document)):
+            return self.base
+        built = stored.built(stored.record.target)
+        return replace(self._at(stored.record.target, built), pin=built.revision.pins.get(OWN), manager=COMMAND_DRIVER)
+
+    def _in_a_fleet(self) -> Assignment:
+        stored, document, preview = self.stored, self.document, self.documents.preview is not None
+        if stored is None and document.problem:
+            raise InvalidInput(document.problem)
+        if stored is None and not preview and (refusal := awaits_its_record()):
+            return replace(self.base, refusal=refusal)
+        approve = f'"addonctl approve --fleet {self.selection.fleet} {self.name}"'
+        name, present = self._present()
+        if self.toggle.state is not State.ENABLED:
+            gated = stored and self.toggle.state is State.DISABLED and not preview
+            unapproved = _unapproved(self.cluster, stored.record.removals, approve) if stored and gated else None
+            return replace(self.base, addon=_for_removal(present, document), unapproved=unapproved)
+        if present is None:
+            message = "its revision was lost with the rollout's record, so nothing is done. Restore that, or run"
+            return replace(self.base, refusal=Refusal(Phase.BLOCKED, f"{message} {approve}."))
+        now, coming = self._tailored(name, present), self._coming()
+        if coming is None or (coming[0] == name and not preview):
+            return now
+        return self._tailored(*coming) if coming[0] == name else replace(now, pending=self._tailored(*coming))
+
+    def _present(self) -> tuple[str, Built | None]:
+        """None if it was lost with an earlier record."""
+        if (stored := self.stored) is None:
+            return self._latest() or ("", None)
+        name = stored.record.revision_for(self.cluster, self.selection.stage)
+        return name, self._stored(stored, name) if name else None
+
+    def _coming(self) -> tuple[str, Built] | None:
+        """What the cluster gets in the end. The documents may be ahead of the record."""
+        stored, latest = self.stored, self._latest()
+        if stored is None or (latest and latest[0] != stored.record.latest):
+            return latest
+        if self._resolved and not stored.record.is_held_back:
+            return latest
+        return (name, self._stored(stored, name)) if (name := stored.record.target) else None
+
+    def _latest(self) -> tuple[str, Built] | None:
+        """The documents' revision, if they are valid."""
+        if self.document.problem or (entry := self.toggle.entry) is None:
+            return None
+        revision = self._resolved or Revision(self.document.spec, entries.without_toggle(entry))
+        name = self.stored.record.name_of(revision) if self.stored else revision.name
+        return name, Built(revision, self.document.addon, entry)
+
+    def _stored(self, stored: StoredRollout, name: str) -> Built:
+        built = stored.built(name)
+        # An earlier release stored no entry, and used the Fleet's present one.
+        return built if name in stored.record.entries else built._replace(entry=self.toggle.entry or built.entry)
+
+    def _at(self, name: str, built: Built) -> Assignment:
+        record, fleet = self.stored.record if self.stored else None, self.selection.fleet
+        managers = (each.manager for each in reversed(record.history if record else ()) if each.revision == name)
+        return replace(
+            self.base,
+            addon=built.addon,
+            revision=name,
+            snapshot=snapshots.name_of(self.documents.owner, fleet, self.name, built.revision.snapshot),
+            rollback=bool(record and record.rollback and record.rollback.to == name),
+            manager=next(managers, self.base.manager),
+        )
+
+    def _tailored(self, name: str, built: Built) -> Assignment:
+        assignment = self._at(name, built)
+        try:
+            return tailoring.tailored(assignment, built.revision, built.entry, self.selection.cluster)
+        except InvalidInput as error:
+            return replace(assignment, refusal=Refusal(Phase.FAILED, str(error)))
+
+
+@guard
+def is_held_back(stored: StoredRollout, document: AddonDocument) -> bool:
+    """A rollback of an Addon with its own state holds until its spec changes."""
+    record = stored.record
+    return record.is_held_back and record.specs[record.latest] == document.spec
 
 
 @guard
 def awaits_its_record() -> Refusal | None:
     """A record that is missing may have been deleted in the middle of a rollout. Only the first shard can tell."""
     return Refusal(Phase.PROGRESSING, "waiting for the Fleet's rollout record.")
-
-
-def _present(cluster: str, document: AddonDocument, stored: StoredRollout | None) -> Revision | None:
-    """None if it was lost with an earlier record."""
-    if stored is None and document.problem:
-        raise InvalidInput(document.problem)
-    name = stored.record.revision_for(cluster) if stored else document.revision.name
-    if stored is None or (name == document.revision.name and not document.problem):
-        return document.revision
-    return Revision(name, stored.addon_at(name)) if name else None
 
 
 def _unapproved(cluster: str, removals: Removals, approve: str) -> Refusal | None:
@@ -155,9 +263,7 @@ def _unapproved(cluster: str, removals: Removals, approve: str) -> Refusal | Non
     return None if cluster in removals.allowed else Refusal(Phase.PROGRESSING, "the Fleet to count the removal")
 
 
-def _for_removal(present: Revision | None, document: AddonDocument) -> Addon:
-    if present and present.addon is document.addon:
-        return document.addon
+def _for_removal(present: Built | None, document: AddonDocument) -> Addon:
     # A revision that is lost or invalid may have had any setting, so it counts as having the safe defaults.
     if present is None:
         return with_safer_settings(document.addon, AddonSpec())

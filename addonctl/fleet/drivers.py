@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from addonctl.fleet.toggles import EMBEDDED_DRIVER, OWN_DRIVER, Selection
+from addonctl.fleet.toggles import Selection
+from addonctl.model.inventory import EMBEDDED_DRIVER, OWN_DRIVER
 from addonctl.model.state import State
 
 

@@ -1,11 +1,12 @@
 """What a Fleet's plan comes to across its clusters."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import replace
 
 from addonctl.fleet import removals
 from addonctl.fleet.survey import ClusterResult
 from addonctl.model.fleet import Fleet
-from addonctl.model.results import Action
+from addonctl.model.results import Action, AddonResult, FieldChange
 from addonctl.model.state import State
 
 
@@ -16,6 +17,25 @@ def warnings(fleet: Fleet, clusters: Sequence[ClusterResult]) -> Iterator[str]:
             hold = _hold(fleet, losing, len(own))
             yield f"Fleet {fleet.name} would remove {name} from {len(losing)} of {len(own)} clusters.{hold}"
     yield from (f"Fleet {fleet.name}: {each}" for each in removals.warnings(fleet.spec.removal, len(own)))
+
+
+def alike(clusters: Sequence[ClusterResult]) -> list[list[ClusterResult]]:
+    """Those on which the same is done to the same fields of the same objects. The largest group comes first."""
+    groups: dict[Hashable, list[ClusterResult]] = {}
+    for each in clusters:
+        groups.setdefault((each.fleet, each.idle, *map(_without_values, each.result)), []).append(each)
+    return sorted(groups.values(), key=len, reverse=True)
+
+
+def differ_in_values(group: Sequence[ClusterResult]) -> bool:
+    return len({frozenset(row.diff for addon in each.result for row in addon.resources) for each in group}) > 1
+
+
+def _without_values(addon: AddonResult) -> Hashable:
+    rows = (
+        replace(row, diff=tuple(FieldChange(each.path, None, None) for each in row.diff)) for row in addon.resources
+    )
+    return replace(addon, resources=()), frozenset(rows)
 
 
 def _loses(cluster: ClusterResult, name: str) -> bool:

@@ -1,18 +1,23 @@
-"""Rollout records in the management cluster: a Secret for each Fleet and addon."""
+"""Rollout records in the management cluster: a Secret for each Fleet and addon.
+
+An Addon with its own state has one, under an empty Fleet name, for as long as a rollback holds it.
+"""
 
 import base64
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
-from addonctl.engine.connection import Installation
-from addonctl.engine.store import make_namespace
-from addonctl.fleet.rollout import Record
-from addonctl.kube.client import Client
+from addonctl.engine.connection import ClusterConnection, Installation
+from addonctl.fleet import entries
+from addonctl.fleet.record import Record
 from addonctl.model import documents, limits, wellknown
 from addonctl.model.addon import Addon
 from addonctl.model.errors import InvalidInput
+from addonctl.model.fleet import FleetAddon
 from addonctl.model.objects import SECRET, Obj, Ref, dig
+from addonctl.model.revision import Revision
 
 _LABEL = "addonctl.dev/rollout"
 
@@ -22,13 +27,23 @@ def selector(installation: Installation) -> str:
 
 
 def ref_of(installation: Installation, fleet: str, addon: str) -> Ref:
-    return Ref(*SECRET, installation.inventory_namespace, f"addonctl-rollout.{installation.owner}.{fleet}.{addon}")
+    owner = installation.owner
+    name = f"addonctl-rollout.{owner}.{fleet}.{addon}" if fleet else f"addonctl-rollback.{owner}.{addon}"
+    return Ref(*SECRET, installation.inventory_namespace, name)
 
 
 def key_of(installation: Installation, ref: Ref) -> tuple[str, str] | None:
     """Its Fleet and addon. None for a Secret that has a record's labels and not its name, as a copy does."""
     fleet, addon = ["", *ref.name.split(".")][-2:]
-    return (fleet, addon) if ref == ref_of(installation, fleet, addon) else None
+    return next((key for key in ((fleet, addon), ("", addon)) if ref == ref_of(installation, *key)), None)
+
+
+class Built(NamedTuple):
+    """A stored revision, read."""
+
+    revision: Revision
+    addon: Addon
+    entry: FleetAddon
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,16 +54,15 @@ class StoredRollout:
     readable: Record | None
     # Where relative paths start.
     base: Path
-    _addons: dict[str, Addon] = field(default_factory=dict)
+    _built: dict[str, Built] = field(default_factory=dict)
 
     @classmethod
     def of(cls, ref: Ref, secret: Obj, base: Path, earlier: "StoredRollout | None" = None) -> "StoredRollout":
         record = None
         with suppress(ValueError):
             record = Record.decode(base64.b64decode(dig(secret, "data", "rollout") or ""))
-        built = (
-            {key: each for key, each in earlier._addons.items() if key in record.specs} if earlier and record else {}
-        )
+        known = earlier._built.items() if earlier else ()
+        built = {key: e for key, e in known if record and key in record.specs and e.revision == record.revision(key)}
         return cls(ref, {"metadata": secret["metadata"]}, record, base, built)
 
     @property
@@ -60,17 +74,24 @@ class StoredRollout:
             )
         return self.readable
 
-    def addon_at(self, revision: str) -> Addon:
-        if revision not in self._addons:
-            name = self.ref.name.rpartition(".")[2]
-            self._addons[revision] = documents.addon_of(name, self.record.specs[revision], self.base)
-        return self._addons[revision]
+    def built(self, name: str) -> Built:
+        if name not in self._built:
+            revision, addon = self.record.revision(name), self.ref.name.rpartition(".")[2]
+            document = documents.addon_of(addon, revision.spec, self.base)
+            self._built[name] = Built(revision, document, entries.of_revision(addon, revision.entry))
+        return self._built[name]
+
+
+async def load(management: ClusterConnection, fleet: str, addon: str) -> StoredRollout | None:
+    ref = ref_of(management.installation, fleet, addon)
+    return StoredRollout.of(ref, secret, Path()) if (secret := await management.client.get(ref)) else None
 
 
 async def save(
-    client: Client, installation: Installation, key: tuple[str, str], record: Record, before: StoredRollout | None
+    management: ClusterConnection, key: tuple[str, str], record: Record, before: StoredRollout | None
 ) -> Obj:
     """Onto exactly what was read. Returns the Secret."""
+    client, installation = management.client, management.installation
     (fleet, addon), ref = key, ref_of(installation, *key)
     if len(data := record.encode()) > limits.INVENTORY_BYTES:
         raise InvalidInput(
@@ -84,6 +105,4 @@ async def save(
         "metadata": {"name": ref.name, "namespace": ref.namespace, "labels": labels},
         "data": {"rollout": base64.b64encode(data).decode()},
     }
-    if before is None:
-        await make_namespace(client, ref.namespace)
     return await client.apply(body, before.live if before else None, installation.manager)

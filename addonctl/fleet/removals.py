@@ -4,8 +4,8 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 
-from addonctl.model.fleet import Removal, count_of, seconds_of
 from addonctl.model.guard import guard
+from addonctl.model.policies import Removal, count_of, seconds_of
 
 # An edit of a Fleet that removes an addon from this many clusters is held.
 MANY = 5

@@ -1,124 +1,38 @@
-"""How a change to an Addon spreads over a fleet. Pure: a record and the clusters' statuses in, a record out."""
+"""How a revision spreads over a fleet. Pure: a record and the clusters' statuses in, a record out."""
 
-import gzip
-import json
-from collections.abc import Collection, Mapping
-from dataclasses import asdict, dataclass, field, fields, replace
-from functools import cache
-from typing import Any, NamedTuple
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 
-from pydantic import TypeAdapter
-
-from addonctl.fleet.removals import Removals
-from addonctl.model import compressed
-from addonctl.model.addon import Addon
-from addonctl.model.fleet import Rollout, count_of, seconds_of
+from addonctl.fleet import stages, targets
+from addonctl.fleet.record import Record, StageState
+from addonctl.fleet.stages import Clusters, Gate, Turn, Wait, Walk
+from addonctl.model import revision as revisions
 from addonctl.model.guard import guard
-from addonctl.model.objects import Obj, digest
+from addonctl.model.policies import Rollout, count_of, seconds_of
 from addonctl.model.results import Phase
+from addonctl.model.revision import Ending
 
-FORMAT = 1
-COMPLETE, PROGRESSING, HALTED = "complete", "progressing", "halted"
+COMPLETE, PROGRESSING, HALTED = Ending.COMPLETE, Ending.PROGRESSING, Ending.HALTED
 _BAD = (Phase.FAILED, Phase.BLOCKED)
-
-
-@dataclass(frozen=True, slots=True)
-class Record:
-    """Stored, so its field names never change."""
-
-    # What every cluster gets that is not in `reached`. Empty if that was lost with an earlier record.
-    good: str
-    # The Addon's spec at each revision that is in use.
-    specs: Mapping[str, Obj] = field(repr=False)
-    reached: Mapping[str, str] = field(default_factory=dict)
-    # Clusters that were failing before they were reached. That is not the new revision's fault.
-    excused: tuple[str, ...] = ()
-    # The verdicts on clusters in `reached`, for the revision that each has there. One with neither is in progress.
-    failed: tuple[str, ...] = ()
-    passed: tuple[str, ...] = ()
-    # Failures that someone has approved.
-    waived: tuple[str, ...] = ()
-    # Since when each cluster has been in progress, in seconds since the epoch.
-    since: Mapping[str, int] = field(default_factory=dict)
-    # The Addon's revision when an earlier record was found to be lost. The rollout of that revision is halted.
-    lost: str = ""
-    removals: Removals = field(default_factory=Removals)
-    # Fields that a later release has stored. They are written back as they are.
-    unknown: Mapping[str, Any] = field(default_factory=dict, repr=False)
-
-    def revision_for(self, cluster: str) -> str:
-        return self.reached.get(cluster, self.good)
-
-    def encode(self) -> bytes:
-        known = {name: getattr(self, name) for name in _STORED} | {"removals": asdict(self.removals)}
-        return gzip.compress(json.dumps({"format": FORMAT, **known, **self.unknown}).encode(), mtime=0)
-
-    @classmethod
-    def decode(cls, data: bytes) -> "Record | None":
-        """None if it is damaged or newer."""
-        try:
-            stored = compressed.read_json(data)
-            if stored.pop("format") != FORMAT:
-                return None
-            known = {name: stored.pop(name) for name in _STORED if name in stored}
-            record = _adapter().validate_python(known | {"unknown": stored})
-        except (ValueError, KeyError):
-            return None
-        return record if {record.good, *record.reached.values()} - {""} <= record.specs.keys() else None
-
-
-_STORED = [each.name for each in fields(Record) if each.name != "unknown"]
-
-
-@cache
-def _adapter() -> TypeAdapter[Record]:
-    return TypeAdapter(Record)
-
-
-class ClusterStatus(NamedTuple):
-    """What an enabled cluster last reported."""
-
-    revision: str
-    phase: str
-    # It gets no pass now, so a rollout passes it over.
-    away: bool = False
-    # Unreachable or unready. Once it has the new revision, that counts as the revision's failure.
-    down: bool = False
 
 
 @dataclass(frozen=True, slots=True)
 class Progress:
     record: Record
     phase: str
-    updated: int
     failed: tuple[str, ...] = ()
     # Clusters that got the revision and left before they were ready on it. Each still takes up a place.
     absent: tuple[str, ...] = ()
+    # In the order of the stages.
+    waits: Sequence[Wait] = ()
 
 
-def spec_of(addon: Addon) -> Obj:
-    return addon.spec.model_dump(mode="json", by_alias=True, exclude_defaults=True, exclude={"state"})
+def failures(record: Record) -> tuple[str, ...]:
+    return tuple(name for name in record.failed if record.reached.get(name) == record.target)
 
 
-def revision_of(spec: Obj) -> str:
-    return digest(spec)[:12]
-
-
-@guard
-def first_record(spec: Obj, reported: Mapping[str, str], last_good: str) -> Record:
-    """`reported` are the clusters' revisions and `last_good` is the Fleet's status. Either may show a lost record."""
-    target = revision_of(spec)
-    if {*reported.values(), last_good} <= {"", target}:
-        return Record(target, {target: spec})
-    return Record("", {target: spec}, {name: each for name, each in reported.items() if each == target}, lost=target)
-
-
-def failures(record: Record, target: str) -> tuple[str, ...]:
-    return tuple(name for name in record.failed if record.reached.get(name) == target)
-
-
-def is_halted(record: Record, target: str, policy: Rollout) -> bool:
-    return record.lost == target or len(failures(record, target)) >= max(1, policy.max_failures)
+def is_halted(record: Record, policy: Rollout) -> bool:
+    return record.lost == record.target or len(failures(record)) >= max(1, policy.max_failures)
 
 
 def approved(record: Record, shown: Collection[str]) -> Record:
@@ -133,44 +47,90 @@ def approved(record: Record, shown: Collection[str]) -> Record:
     )
 
 
-def next_deadline(record: Record, policy: Rollout) -> float | None:
-    return min(record.since.values()) + seconds_of(policy.progress_deadline) if record.since else None
+def next_change(progress: Progress, policy: Rollout) -> float | None:
+    """When the time alone moves it on."""
+    deadlines = (at + seconds_of(policy.progress_deadline) for at in progress.record.since.values())
+    return min((*deadlines, *(each.until for each in progress.waits if each.until)), default=None)
 
 
-def advance(
-    record: Record | None, spec: Obj, clusters: Mapping[str, ClusterStatus], policy: Rollout, now: float = 0
-) -> Progress:
+def advance(record: Record, clusters: Clusters, policy: Rollout, now: float = 0) -> Progress:
     """`clusters` are those on which the addon is enabled now. The record may name others."""
-    target = revision_of(spec)
-    record = record or Record(target, {target: spec})
-    complete = Record(target, {target: spec}, removals=record.removals, unknown=record.unknown)
-    updated = sum(
-        record.revision_for(name) == each.revision == target and each.phase == Phase.READY and not each.away
-        for name, each in clusters.items()
-    )
-    if target == record.good:
-        # Back to the last good revision: whoever had moved on returns at once.
-        return Progress(complete, COMPLETE, updated)
-
-    record = with_deadlines(with_verdicts(record, target, clusters), target, policy, now)
-    reached = {name for name, revision in record.reached.items() if revision == target}
-    failed = failures(record, target)
-    if is_halted(record, target, policy):
-        return Progress(record, HALTED, updated, failed)
-    in_progress = reached.difference(record.failed, record.passed)
-    waiting = [name for name, each in clusters.items() if not each.away and name not in reached]
-    if not (waiting or in_progress) and (updated or not (clusters or failed)):
-        return Progress(complete, COMPLETE, updated, failed)
-    free = max(0, count_of(policy.max_in_progress, len(clusters)) - len(in_progress))
-    absent = tuple(sorted(name for name in in_progress if name not in clusters or clusters[name].away))
-    record = with_deadlines(_admit(record, spec, waiting, clusters, free), target, policy, now)
-    return Progress(record, PROGRESSING, updated, failed, absent)
+    progress = _advance(record, clusters, policy, now)
+    if progress.phase == HALTED and policy.on_failure == "rollback" and has_a_way_back(record):
+        record = replace(progress.record, history=revisions.ended(record.history, HALTED))
+        record = targets.rolled_back(record, record.good, targets.AUTOMATIC, now, progress.failed)
+        progress = _advance(record, clusters, policy, now)
+    record = replace(progress.record, history=revisions.ended(progress.record.history, progress.phase))
+    return replace(progress, record=record.without_unused())
 
 
 @guard
-def with_verdicts(record: Record, target: str, clusters: Mapping[str, ClusterStatus]) -> Record:
+def has_a_way_back(record: Record) -> bool:
+    """A rollback that fails halts, and so does a rollout with no good revision before it."""
+    return bool(record.good) and not record.is_held_back
+
+
+def _advance(record: Record, clusters: Clusters, policy: Rollout, now: float) -> Progress:
+    if record.target == record.good:
+        # Back to the last good revision: whoever had moved on returns at once.
+        return _completed(replace(record, reached={}), clusters, policy, now)
+    if policy.stages or record.is_held_back:
+        record = stages.placed(record, clusters)
+    record = with_deadlines(with_verdicts(record, clusters), policy, now)
+    failed = failures(record)
+    if is_halted(record, policy):
+        states = {name: stages.interrupted(each) for name, each in record.stages.items()}
+        return Progress(replace(record, stages=states), HALTED, failed)
+    in_progress = _in_progress(record)
+    if record.is_held_back:
+        walk = _without_gates(record, clusters, policy)
+    else:
+        walk = stages.walk(record, clusters, in_progress, policy, now)
+    proven = any(stages.is_ready(record, *each) for each in clusters.items()) or not (clusters or failed)
+    if walk.all_passed and proven and not (in_progress or stages.unreached(record, clusters)):
+        return replace(_completed(record, clusters, policy, now), failed=failed)
+    absent = tuple(sorted(name for name in in_progress if name not in clusters or clusters[name].away))
+    record = replace(record, stages=walk.states if policy.stages or record.is_held_back else {})
+    for turn in walk.turns:
+        record = _admit(record, turn, clusters)
+    return Progress(with_deadlines(record, policy, now), PROGRESSING, failed, absent, walk.waits)
+
+
+def _in_progress(record: Record) -> set[str]:
+    reached = {name for name, revision in record.reached.items() if revision == record.target}
+    return reached.difference(record.failed, record.passed)
+
+
+def _without_gates(record: Record, clusters: Clusters, policy: Rollout) -> Walk:
+    """A rollback goes in the order of the stages, and waits only for the clusters that are in progress."""
+    limit, order = count_of(policy.max_in_progress, len(clusters)), policy.all_stages
+    turns = [Turn(stages.unreached(record, stages.members_of(each, clusters)), limit) for each in order]
+    return Walk({each.name: StageState(record.target) for each in order}, turns, all_passed=True)
+
+
+def _completed(record: Record, clusters: Clusters, policy: Rollout, now: float) -> Progress:
+    """A cluster that was away at its turn gets the revision when it is back, and its window is open."""
+    behind = {
+        name: each for name, each in {**record.staying, **record.reached}.items() if each not in ("", record.target)
+    }
+    staying, waits = dict[str, str](), list[Wait]()
+    for stage in (each for each in policy.stages if each.windows and behind and not record.is_held_back):
+        late = {name: each for name, each in stages.members_of(stage, clusters).items() if name in behind}
+        opens = stages.window_opens(stage, now)
+        staying |= {name: behind[name] for name, e in late.items() if e.installed and (e.away or opens > now)}
+        if any(name in staying and not each.away for name, each in late.items()):
+            waits.append(Wait(stage.name, Gate.WINDOW, opens))
+    kept = {name: getattr(record, name) for name in _OUTLAST_A_ROLLOUT}
+    return Progress(Record(record.target, staying=staying, **kept), COMPLETE, waits=waits)
+
+
+_OUTLAST_A_ROLLOUT = ("specs", "removals", "latest", "entries", "pins", "rollback", "history", "unknown")
+
+
+@guard
+def with_verdicts(record: Record, clusters: Clusters) -> Record:
     """Promise 16: only a cluster's own report changes its verdict. Being paused, unmanaged or deselected does not."""
-    failed, passed = set(record.failed), set(record.passed)
+    failed, passed, target = set(record.failed), set(record.passed), record.target
     for name, each in clusters.items():
         if record.reached.get(name) != target or name in record.waived:
             continue
@@ -187,29 +147,29 @@ def with_verdicts(record: Record, target: str, clusters: Mapping[str, ClusterSta
 
 
 @guard
-def with_deadlines(record: Record, target: str, policy: Rollout, now: float) -> Record:
+def with_deadlines(record: Record, policy: Rollout, now: float) -> Record:
     """A cluster that has been in progress for `progressDeadline` has failed."""
-    judged = {*record.failed, *record.passed}
-    in_progress = (name for name, revision in record.reached.items() if revision == target and name not in judged)
-    since = {name: record.since.get(name, int(now)) for name in in_progress}
+    since = {name: record.since.get(name, int(now)) for name in _in_progress(record)}
     late = {name for name, at in since.items() if now - at > seconds_of(policy.progress_deadline)}
     on_time = {name: at for name, at in since.items() if name not in late}
     return replace(record, since=on_time, failed=tuple(sorted({*record.failed, *late})))
 
 
-def _admit(record: Record, spec: Obj, waiting: list[str], clusters: Mapping[str, ClusterStatus], free: int) -> Record:
-    target, moved = revision_of(spec), record.reached
-    # Those that an abandoned revision broke go first.
-    waiting.sort(key=lambda name: (name not in moved, not (name in moved and clusters[name].phase in _BAD), name))
-    admitted = set(waiting[:free])
-    reached = {**moved, **dict.fromkeys(waiting[:free], target)}
-    # Without a last good revision, clusters are blocked for that reason alone.
-    ailing = (name for name in admitted if record.good and name not in moved and clusters[name].phase in _BAD)
-    in_use = {record.good, *reached.values()}
+def _admit(record: Record, turn: Turn, clusters: Clusters) -> Record:
+    moved, free = record.reached, max(0, turn.limit - len(_in_progress(record)))
+
+    def rank(name: str) -> tuple[bool, bool, str]:
+        """Those that an abandoned revision broke go first."""
+        return name not in moved, not (name in moved and clusters[name].phase in _BAD), name
+
+    admitted = sorted(turn.clusters, key=rank)[:free]
+    # Without a last good revision, clusters are blocked for that reason alone. And a rollback is meant to mend them.
+    unmoved = (name for name in admitted if record.good and name not in moved and not record.is_held_back)
+    ailing = (name for name in unmoved if clusters[name].phase in _BAD and clusters[name].revision in ("", record.good))
     return replace(
         record,
-        specs={revision: each for revision, each in {**record.specs, target: spec}.items() if revision in in_use},
-        reached=reached,
+        reached={**moved, **dict.fromkeys(admitted, record.target)},
+        staying={name: each for name, each in record.staying.items() if name not in admitted},
         excused=tuple(sorted({*record.excused, *ailing})),
         failed=tuple(name for name in record.failed if name not in admitted),
         passed=tuple(name for name in record.passed if name not in admitted),

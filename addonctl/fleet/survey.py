@@ -14,13 +14,13 @@ from addonctl.engine.driver import run_once
 from addonctl.engine.reconcile import Reconciler
 from addonctl.engine.render_cache import RenderCache
 from addonctl.engine.request import Request
-from addonctl.fleet import entries, records, toggles
+from addonctl.fleet import entries, pinning, records, tailoring, toggles
 from addonctl.fleet.assign import AddonDocument, Documents, assign
 from addonctl.fleet.drivers import DriverIndex
 from addonctl.fleet.kubeconfigs import access_to
 from addonctl.fleet.providers import provider_for
 from addonctl.fleet.records import StoredRollout
-from addonctl.fleet.toggles import Membership, cluster_name
+from addonctl.fleet.toggles import Membership, cluster_name, select
 from addonctl.kube.client import Client
 from addonctl.kube.errors import ApiError
 from addonctl.kube.identity import read_uid
@@ -32,6 +32,7 @@ from addonctl.model.errors import InvalidInput
 from addonctl.model.fleet import Fleet
 from addonctl.model.objects import SECRET, Ref
 from addonctl.model.results import AddonResult, Phase, Result
+from addonctl.model.revision import Revision
 from addonctl.model.schemas import ADDON, FLEET
 
 _AT_ONCE, _PATIENCE = 16, 2
@@ -64,19 +65,25 @@ async def stored_fleets(client: Client) -> dict[str, Fleet]:
 
 
 class Survey:
-    def __init__(self, management: ClusterConnection, cache: RenderCache, base: Path) -> None:
-        """Relative paths in the cluster's own documents start at `base`."""
+    def __init__(self, management: ClusterConnection, cache: RenderCache, base: Path, only: Sequence[str] = ()) -> None:
+        """Relative paths in the cluster's own documents start at `base`. With `only`, other clusters are left out."""
+        self._only = only
         self._client, self._installation = management.client, management.installation
         self._cache, self._base = cache, base
         self._limiter = Limiter(_AT_ONCE, patience=_PATIENCE, busy=lambda: cache.busy)
 
     async def run(
-        self, fleets: Sequence[Fleet], rivals: Sequence[Fleet], given: Sequence[Addon], job: ClusterJob
+        self,
+        fleets: Sequence[Fleet],
+        rivals: Sequence[Fleet],
+        given: Sequence[Addon],
+        job: ClusterJob,
+        supposed: Mapping[tuple[str, str], StoredRollout] | None = None,
     ) -> list[ClusterResult]:
-        """`rivals` are other Fleets, which may drive the same addons."""
-        addons, identity = await self._addons(fleets, given), await read_uid(self._client)
-        known = Documents(addons, identity, await self._rollouts(), preview=True)
+        """`rivals` are other Fleets, which may drive the same addons. `supposed` records replace the stored ones."""
+        known = await self._documents(fleets, given, supposed)
         members = {fleet.name: await self._members(fleet) for fleet in (*rivals, *fleets)}
+        chosen = select({name for fleet in fleets for name in members[fleet.name]}, self._only)
         by_cluster: dict[str, dict[str, Membership]] = {}
         for fleet, found in sorted(members.items()):
             for cluster, membership in found.items():
@@ -96,7 +103,20 @@ class Survey:
             assignments = assign(cluster, selections, known, partial(index.conflict, cluster), problem)
             return ClusterResult(cluster, fleet, "", await self._cluster(cluster, access, own, assignments, job))
 
-        return await together(one(fleet.name, cluster) for fleet in fleets for cluster in members[fleet.name])
+        return await together(one(each.name, name) for each in fleets for name in members[each.name] if name in chosen)
+
+    async def _documents(
+        self, fleets: Sequence[Fleet], given: Sequence[Addon], supposed: Mapping[tuple[str, str], StoredRollout] | None
+    ) -> Documents:
+        """With `supposed`, the records say what is coming, so no source is resolved."""
+        addons, resolved = await self._addons(fleets, given), dict[tuple[str, str], Revision]()
+        for fleet, entry in [(each, entry) for each in fleets for entry in each.spec.addons]:
+            tailoring.check(addon := addons[entry.name].addon, entry)
+            if supposed is None:
+                found = await pinning.resolve(self._cache.fetcher, self._client, addon, entry)
+                resolved[fleet.name, entry.name] = found.snapshot.revision
+        rollouts = await self._rollouts() | dict(supposed or {})
+        return Documents(addons, await read_uid(self._client), self._installation.owner, rollouts, resolved)
 
     async def _cluster(
         self, cluster: str, access: Access | str, own: Membership, assignments: dict[str, Assignment], job: ClusterJob
@@ -104,10 +124,11 @@ class Survey:
         toggled = own.selection.toggles
         results = {name: AddonResult(name, each.state, Phase.UNMANAGED) for name, each in toggled.items()}
         said = [name for name, each in toggled.items() if not each.silent]
+        later = after_rollouts(assignments)
         for name in said:
-            if refusal := assignments[name].refusal:
+            if refusal := later[name].refusal:
                 results[name] = AddonResult(name, toggled[name].state, *refusal)
-        if isinstance(access, Access) and (due := [name for name in said if assignments[name].needs_the_cluster]):
+        if isinstance(access, Access) and (due := [name for name in said if later[name].needs_the_cluster]):
             async with self._limiter.slot(), aclosing(Client(access, self._client.http.timeout)) as client:
                 connection = ClusterConnection(client, self._installation, self._client)
                 done = await job(cluster, partial(Reconciler, connection, self._cache), assignments, due)
@@ -128,7 +149,6 @@ class Survey:
 
     async def _members(self, fleet: Fleet) -> dict[str, Membership]:
         provider = provider_for(fleet.spec.clusters, in_cluster=self._client.access.in_cluster)
-        entries.check(fleet)
         found = await self._client.list(
             self._client.resource(provider.group_kind),
             provider.namespace,
@@ -181,7 +201,7 @@ async def plan(
         if assignment.pending is None:
             return result
         waiting = (
-            f"{cluster} stays on revision {assignment.revision} until the rollout of {assignment.pending.name} "
+            f"it stays on revision {assignment.revision} until the rollout of {assignment.pending.revision} "
             "reaches it. This is the plan for then."
         )
         return replace(result, warnings=(*result.warnings, waiting))

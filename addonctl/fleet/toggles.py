@@ -1,26 +1,25 @@
 """What one cluster object says to one Fleet."""
 
+import difflib
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from addonctl import crashes
 from addonctl.fleet.providers import Provider
 from addonctl.model import expressions, nesting
+from addonctl.model.assignment import ReconcileRequests
 from addonctl.model.errors import InvalidInput
 from addonctl.model.fleet import Fleet, FleetAddon
-from addonctl.model.objects import SECRET, Obj, Ref, annotations, dig, digest, terminating
-from addonctl.model.schema import SUBDOMAIN_PATTERN
+from addonctl.model.objects import SECRET, Obj, Ref, annotations, dig, digest, labels, terminating
 from addonctl.model.source import keys_of
 from addonctl.model.state import State
 
 PAUSED, UNREADY, DELETING = IDLE = ("paused", "unready", "deleting")
 # The management cluster, in metrics and logs.
 MANAGEMENT = "in-cluster"
-# As inventories record them: an Addon's own state, and a host's provider. A Fleet is "fleet/NAME".
-OWN_DRIVER, EMBEDDED_DRIVER = "controller", "embedded"
 _OBJECT_NAME = re.compile(r"(?=.{1,253}$)[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*")
 
 
@@ -36,10 +35,25 @@ class Toggle:
     regenerate: str = ""
     # The problem is the Fleet's entry, and not this cluster.
     invalid: bool = False
+    # A Fleet's entry as it is now.
+    entry: FleetAddon | None = field(default=None, compare=False, repr=False)
+    reconcile: ReconcileRequests = field(default_factory=ReconcileRequests)
 
     @property
     def silent(self) -> bool:
         return self.state is State.UNMANAGED and not self.problem
+
+
+@dataclass(frozen=True, slots=True)
+class ClusterObject:
+    """The platform's object, as expressions see it."""
+
+    labels: Mapping[str, str] = field(default_factory=dict)
+    # As JSON, which takes a fraction of the memory.
+    text: str = field(default="{}", repr=False)
+
+    def read(self) -> Any:
+        return json.loads(self.text)
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +62,9 @@ class Selection:
 
     driver: str
     toggles: Mapping[str, Toggle]
+    stage: str = ""
+    # A platform changes it often, and mostly to no effect on any addon.
+    cluster: ClusterObject = field(default=ClusterObject(), compare=False)
 
     @property
     def fleet(self) -> str:
@@ -73,6 +90,19 @@ def cluster_name(ref: Ref) -> str:
         return name
     # That name is taken, or a report cannot have it.
     return f"{re.sub('[^a-z0-9]+', '-', name.lower())[:200]}-{digest(name)[:10]}".lstrip("-")
+
+
+def select(clusters: Collection[str], asked: Sequence[str]) -> set[str]:
+    """Those that --cluster names, with or without their namespace. All if it is not given."""
+    chosen = set() if asked else set(clusters)
+    for name in asked:
+        found = {name} if name in clusters else {each for each in clusters if each.partition(".")[2] == name}
+        if not found:
+            nearest = difflib.get_close_matches(name, clusters, n=1)
+            hint = f'Did you mean "{nearest[0]}"?' if nearest else 'See "kubectl get clusterreports".'
+            raise InvalidInput(f'the Fleet has no cluster "{name}". {hint}')
+        chosen |= found
+    return chosen
 
 
 def problem_of(memberships: Sequence[Membership]) -> str:
@@ -103,31 +133,20 @@ def _membership(fleet: Fleet, provider: Provider, ref: Ref, obj: Obj) -> Members
         raise InvalidInput(f"{ref} {nesting.TOO_DEEP}.")
     read = {addon.name: _toggle(addon, data) for addon in fleet.spec.addons}
     invalid = {name: Toggle(problem=problem, invalid=True) for name, problem in fleet._invalid.items()}
-    selection = Selection(f"fleet/{fleet.name}", read | invalid)
+    cluster = ClusterObject(labels(data["cluster"]), json.dumps(data["cluster"], separators=(",", ":")))
+    selection = Selection(f"fleet/{fleet.name}", read | invalid, fleet.spec.rollout.stage_of(cluster.labels), cluster)
     try:
         if terminating(data["cluster"]):
             return Membership(ref, selection, DELETING)
-        if _boolean(provider.paused, data):
+        if expressions.boolean(provider.paused, data):
             return Membership(ref, selection, PAUSED)
-        if not _boolean(provider.ready, data):
+        if not expressions.boolean(provider.ready, data):
             return Membership(ref, selection, UNREADY)
-        namespace = _name(provider.secret_namespace, data)
-        secrets = tuple(Ref(*SECRET, namespace, _name(each, data)) for each in provider.names)
+        namespace = expressions.name(provider.secret_namespace, data)
+        secrets = tuple(Ref(*SECRET, namespace, expressions.name(each, data)) for each in provider.names)
     except InvalidInput as error:
         return Membership(ref, selection, problem=f"{error}.")
     return Membership(ref, selection, secrets=secrets, keys=provider.keys)
-
-
-def _boolean(expression: str, data: Obj) -> bool:
-    if isinstance(value := expressions.evaluate(expression, data), bool):
-        return value
-    raise InvalidInput(f'the CEL expression "{expression}" must give true or false')
-
-
-def _name(expression: str, data: Obj) -> str:
-    if isinstance(value := expressions.evaluate(expression, data), str) and re.fullmatch(SUBDOMAIN_PATTERN, value):
-        return value
-    raise InvalidInput(f'the CEL expression "{expression}" must give a name')
 
 
 def _toggle(addon: FleetAddon, data: Obj) -> Toggle:
@@ -139,16 +158,7 @@ def _toggle(addon: FleetAddon, data: Obj) -> Toggle:
             value = dig(cluster, *keys_of(rule.field))
         else:
             value = annotations(cluster).get((rule and rule.annotation) or f"addonctl.dev/{addon.name}")
-        state = State.from_toggle(value)
+        state = State.from_toggle(addon.default if value is None and addon.default is State.ENABLED else value)
     except InvalidInput as error:
         return Toggle(problem=f"its toggle cannot be read: {str(error).rstrip('.')}.")
-    if state is not State.ENABLED:
-        return Toggle(state)
-    try:
-        values = {path: expressions.evaluate(text, data) for path, text in addon.values_from_cluster.items()}
-        json.dumps(values, allow_nan=False)
-    except (ValueError, TypeError) as error:
-        cause = error if isinstance(error, InvalidInput) else "an expression gives something that JSON cannot hold"
-        return Toggle(state, problem=f"valuesFromCluster: {cause}.")
-    supplied = {f"valuesFromCluster {path}": value not in (None, "", [], {}) for path, value in values.items()}
-    return Toggle(state, {path: value for path, value in values.items() if value is not None}, supplied=supplied)
+    return Toggle(state, entry=addon)

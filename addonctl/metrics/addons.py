@@ -24,6 +24,8 @@ class _Series:
     counts: tuple[tuple[tuple[str, str], int], ...] = ()
     # Hashes of the skipped and kept objects that were already counted. A fleet has too many to hold whole.
     counted: frozenset[int] = frozenset()
+    version: str = ""
+    revision: str = ""
 
 
 class AddonMetrics:
@@ -61,7 +63,9 @@ class AddonMetrics:
             if result.phase in (Phase.FAILED, Phase.BLOCKED) or not result.resources:
                 counted |= before.counted
                 now = before.counts if result.phase is Phase.FAILED and not result.resources else now
-            self._series[result.name][cluster] = _Series(result.state, result.phase, now, frozenset(counted))
+            self._series[result.name][cluster] = _Series(
+                result.state, result.phase, now, frozenset(counted), result.version, result.revision
+            )
 
     def forget(self, cluster: str, addon: str) -> bool:
         """Whether that was the addon's last cluster, so that its counters went too."""
@@ -93,6 +97,11 @@ class AddonMetrics:
             "Each addon's state and phase.",
             labels=["cluster", "addon", "state", "phase"],
         )
+        versions = GaugeMetricFamily(
+            "addonctl_addon_version_info",
+            "The chart version and the revision that each cluster has last received.",
+            labels=["cluster", "addon", "version", "revision"],
+        )
         with self._lock:
             for addon, totals in self._totals.items():
                 for (word, *rest), total in totals.items():
@@ -100,9 +109,11 @@ class AddonMetrics:
             for addon, clusters in self._series.items():
                 for cluster, series in clusters.items():
                     info.add_metric([cluster, addon, series.state, series.phase], 1)
+                    if series.revision:
+                        versions.add_metric([cluster, addon, series.version, series.revision], 1)
                     for labels, count in series.counts:
                         resources.add_metric([cluster, addon, *labels], count)
-        yield from (*counters.values(), resources, info)
+        yield from (*counters.values(), resources, info, versions)
 
     describe = collect
 

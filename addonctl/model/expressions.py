@@ -1,10 +1,14 @@
 """CEL expressions over plain data."""
 
+import re
 from collections.abc import Mapping
 from functools import lru_cache
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import AfterValidator
 
 from addonctl.model.errors import InvalidInput
+from addonctl.model.schema import SUBDOMAIN_PATTERN, Expression
 
 # The library cuts text off at a NUL. This code point, which Unicode reserves for such use, stands in for it.
 _NUL = "\ufdd0"
@@ -20,9 +24,12 @@ def compiled(expression: str, variables: tuple[str, ...]) -> Any:
     from cel_expr_python import cel
     from cel_expr_python.ext import ext_optional, ext_strings
 
+    from addonctl.model import versions
+
     environment = cel.NewEnv(
         variables=dict.fromkeys(variables, cel.Type.DYN),
         extensions=[ext_strings.ExtStrings(), ext_optional.ExtOptional()],
+        functions=versions.functions(cel),
     )
     try:
         return environment.compile(expression)
@@ -32,6 +39,14 @@ def compiled(expression: str, variables: tuple[str, ...]) -> Any:
             return environment.compile(expression, disable_check=True)
         cause = str(error).splitlines()[0].split("<input>:")[-1]
         raise InvalidInput(f'the CEL expression "{expression}" is invalid: {cause}') from None
+
+
+def _over_a_cluster(expression: str) -> str:
+    compiled(expression, ("cluster",))
+    return expression
+
+
+ClusterExpression = Annotated[Expression, AfterValidator(_over_a_cluster)]
 
 
 def evaluate(expression: str, data: Mapping[str, Any]) -> Any:
@@ -45,6 +60,21 @@ def evaluate(expression: str, data: Mapping[str, Any]) -> Any:
     if result.type() == cel.Type.ERROR:
         raise EvaluationError(f'the CEL expression "{expression}" failed: {result.value()}')
     return _replaced(result.plain_value(), _NUL, "\0")
+
+
+def boolean(expression: str, data: Mapping[str, Any]) -> bool:
+    if isinstance(value := evaluate(expression, data), bool):
+        return value
+    raise EvaluationError(f'the CEL expression "{expression}" must give true or false')
+
+
+def name(expression: str, data: Mapping[str, Any], *, optional: bool = False) -> str:
+    """An object's name. With `optional`, null gives an empty one."""
+    if (value := evaluate(expression, data)) in (None, "") and optional:
+        return ""
+    if isinstance(value, str) and re.fullmatch(SUBDOMAIN_PATTERN, value):
+        return value
+    raise EvaluationError(f'the CEL expression "{expression}" must give a name')
 
 
 def _replaced(value: Any, old: str, new: str) -> Any:

@@ -1,59 +1,22 @@
 """The `Fleet` document: which clusters, and what toggles each addon on them."""
 
-import math
-import re
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, PrivateAttr, StrictInt, model_validator
+from pydantic import BeforeValidator, Field, PrivateAttr, StrictBool, model_validator
 
-from addonctl.model.schema import Expression, LabelKey, LabelValue, Metadata, Model, Name, Text, matching
-from addonctl.model.source import ValuePath
-
-_UNITS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
-Duration = Annotated[str, matching(r"^([0-9]{1,6}[dhms]){1,4}$", "a duration with its unit, such as 90s, 15m or 1h30m")]
-Share = Annotated[str, matching(r"^(100|[1-9][0-9]?)%$", "a number, or 1% to 100%")]
-
-
-def seconds_of(duration: str) -> int:
-    return sum(int(number) * _UNITS[unit] for number, unit in re.findall(r"(\d+)(\D)", duration))
-
-
-def count_of(limit: int | str, total: int) -> int:
-    """A share is rounded up."""
-    return limit if isinstance(limit, int) else math.ceil(total * int(limit.removesuffix("%")) / 100)
-
-
-class Requirement(Model):
-    """One condition on a label."""
-
-    key: LabelKey = Field(description="The label.")
-    operator: Literal["In", "NotIn", "Exists", "DoesNotExist"] = Field(description="As in any Kubernetes selector.")
-    values: list[LabelValue] = Field(default_factory=list, description="For `In` and `NotIn`.")
-
-    @model_validator(mode="after")
-    def _check(self) -> Self:
-        if bool(self.values) != (self.operator in ("In", "NotIn")):
-            raise ValueError("In and NotIn need values, and the other operators take none")
-        return self
-
-
-class LabelSelector(Model):
-    """A Kubernetes label selector."""
-
-    match_labels: dict[LabelKey, LabelValue] = Field(default_factory=dict, description="Labels that must all match.")
-    match_expressions: list[Requirement] = Field(default_factory=list, description="Conditions that must all hold.")
-
-    def as_text(self) -> str:
-        forms = {"In": "{} in ({})", "NotIn": "{} notin ({})", "Exists": "{}", "DoesNotExist": "!{}"}
-        conditions = (forms[each.operator].format(each.key, ",".join(each.values)) for each in self.match_expressions)
-        return ",".join((*(f"{key}={value}" for key, value in self.match_labels.items()), *conditions))
+from addonctl.model.expressions import ClusterExpression
+from addonctl.model.policies import Removal, Rollout
+from addonctl.model.schema import LabelKey, Metadata, Model, Name, Subdomain, Text, matching
+from addonctl.model.selectors import LabelSelector
+from addonctl.model.source import Patch, ValuePath
+from addonctl.model.state import State
 
 
 class KubeconfigSecret(Model):
     """Where a cluster's kubeconfig is. What is left out comes from the preset."""
 
-    name: Expression | None = Field(default=None, description="CEL over `cluster` for the Secret's name.")
-    namespace: Expression | None = Field(
+    name: ClusterExpression | None = Field(default=None, description="CEL over `cluster` for the Secret's name.")
+    namespace: ClusterExpression | None = Field(
         default=None, description="CEL for its namespace. Default: the cluster object's."
     )
     key: Text | None = Field(
@@ -80,8 +43,8 @@ class Clusters(Model):
     kubeconfig: KubeconfigSecret = Field(
         default_factory=KubeconfigSecret, description="The Secret with a cluster's kubeconfig."
     )
-    paused: Expression | None = Field(default=None, description="CEL: true for a cluster that gets no pass.")
-    ready: Expression | None = Field(default=None, description="CEL: true once a cluster can take addons.")
+    paused: ClusterExpression | None = Field(default=None, description="CEL: true for a cluster that gets no pass.")
+    ready: ClusterExpression | None = Field(default=None, description="CEL: true once a cluster can take addons.")
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -91,11 +54,11 @@ class Clusters(Model):
 
 
 class StateFrom(Model):
-    """Give one of the three. Whatever is absent or null means unmanaged."""
+    """Give one of the three. Whatever is absent or null means the entry's `default`."""
 
     annotation: LabelKey | None = Field(default=None, description="An annotation of the cluster object.")
     field: ValuePath | None = Field(default=None, description="A field of the cluster object, as keys joined by dots.")
-    expression: Expression | None = Field(
+    expression: ClusterExpression | None = Field(
         default=None, description="CEL over `cluster` that gives a boolean, a state or null."
     )
 
@@ -105,6 +68,60 @@ class StateFrom(Model):
         return self
 
 
+class ClusterKeyRef(Model):
+    """One key of a Secret or ConfigMap in the management cluster. Give each of name and namespace in one way."""
+
+    namespace: Name | None = Field(default=None, description="The object's namespace.")
+    namespace_from: ClusterExpression | None = Field(default=None, description="CEL over `cluster` for the namespace.")
+    name: Subdomain | None = Field(default=None, description="The object's name.")
+    name_from: ClusterExpression | None = Field(default=None, description="CEL over `cluster` for the name.")
+    key: Text = Field(default="values.yaml", description="The key to read.")
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        self._exactly_one("namespace", "namespace_from")
+        self._exactly_one("name", "name_from")
+        return self
+
+
+class ClusterValuesFrom(Model):
+    """As an `Addon`'s `valuesFrom`, and the object may differ from cluster to cluster."""
+
+    secret: ClusterKeyRef | None = Field(default=None, description="Read from a Secret.")
+    config_map: ClusterKeyRef | None = Field(default=None, description="Read from a ConfigMap.")
+    target_path: ValuePath | None = Field(default=None, description="Set this one value to the key's text.")
+    optional: StrictBool = Field(
+        default=False, description="Go on when the object or key is absent, or an expression gives null."
+    )
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        self._exactly_one("secret", "config_map")
+        return self
+
+
+class Override(Model):
+    """What differs on some clusters. Give `selector` or `when`; with both, both must match."""
+
+    selector: LabelSelector | None = Field(default=None, description="The clusters, by their objects' labels.")
+    when: ClusterExpression | None = Field(default=None, description="CEL over `cluster` that gives true or false.")
+    version: Text | None = Field(default=None, description="Another version, or range, of the addon's remote chart.")
+    values: dict[str, Any] = Field(default_factory=dict, repr=False, description="Merged over the entry's values.")
+    patches: list[Patch] = Field(default_factory=list, description="Applied after the addon's patches.")
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.selector is None and self.when is None:
+            raise ValueError("give selector or when")
+        return self
+
+
+def _default_state(given: object) -> State:
+    if (state := State.from_toggle(given)) is State.DISABLED:
+        raise ValueError("cannot be disabled, since an absent toggle is never an order to delete")
+    return state
+
+
 class FleetAddon(Model):
     """One addon on the fleet's clusters."""
 
@@ -112,42 +129,18 @@ class FleetAddon(Model):
     state_from: StateFrom | None = Field(
         default=None, description="Default: the cluster object's annotation `addonctl.dev/NAME`."
     )
-    values_from_cluster: dict[ValuePath, Expression] = Field(
+    default: Annotated[State, BeforeValidator(_default_state, json_schema_input_type=State | bool | str)] = Field(
+        default=State.UNMANAGED, description="The state where the toggle is absent or null: `enabled` or `unmanaged`."
+    )
+    values: dict[str, Any] = Field(default_factory=dict, repr=False, description="Merged over the `Addon`'s values.")
+    values_from: list[ClusterValuesFrom] = Field(
+        default_factory=list, description="Values from each cluster's own Secrets and ConfigMaps."
+    )
+    overrides: list[Override] = Field(default_factory=list, description="Each one that matches applies, in order.")
+    values_from_cluster: dict[ValuePath, ClusterExpression] = Field(
         default_factory=dict,
-        description="For each value path, CEL over `cluster`. These win over the addon's values; null leaves them.",
+        description="For each value path, CEL over `cluster`. These win over all other values; null leaves them.",
     )
-
-
-class Rollout(Model):
-    """How a change to an `Addon` spreads. A cluster's own toggle does not wait for it."""
-
-    max_in_progress: Annotated[StrictInt, Field(ge=1)] | Share = Field(
-        default="10%",
-        description="How many clusters change at a time: a number, or a share of the enabled ones, rounded up.",
-    )
-    max_failures: StrictInt = Field(
-        default=1,
-        ge=0,
-        description="The rollout halts once this many clusters, and at least one, fail on the new revision.",
-    )
-    progress_deadline: Duration = Field(
-        default="15m", description="A cluster that is not ready this long after it got the new revision has failed."
-    )
-
-    @model_validator(mode="after")
-    def _check(self) -> Self:
-        if not seconds_of(self.progress_deadline):
-            raise ValueError("progressDeadline must be longer than zero")
-        return self
-
-
-class Removal(Model):
-    """From how many clusters each addon may be removed. Past that, all its pending removals wait for `approve`."""
-
-    max: Annotated[StrictInt, Field(ge=0)] | Share = Field(
-        description="A number of clusters, or a share of all that the Fleet selects, rounded up."
-    )
-    per: Duration = Field(default="1h", description="How long a removal counts.")
 
 
 class FleetSpec(Model):
@@ -175,7 +168,12 @@ class Fleet(Model):
 
     # By addon: why its stored entry is invalid. `spec` has only the name of such an entry.
     _invalid: dict[str, str] = PrivateAttr(default_factory=dict)
+    # Why its stored `rollout` is invalid. `spec` has the default one then.
+    _invalid_rollout: str = PrivateAttr(default="")
 
     @property
     def name(self) -> str:
         return self.metadata.name
+
+    def entry(self, addon: str) -> FleetAddon | None:
+        return next((each for each in self.spec.addons if each.name == addon), None)

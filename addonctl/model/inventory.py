@@ -19,12 +19,14 @@ from addonctl.model import compressed
 from addonctl.model.addon import HealthCheck
 from addonctl.model.objects import Obj, Ref
 from addonctl.model.results import Reason
+from addonctl.model.revision import History
 from addonctl.model.state import State
 
 FORMAT = 1
-COMMAND_DRIVER = "cli"
+# The drivers: a command, an Addon's own state, and a host's provider. A Fleet is "fleet/NAME".
+COMMAND_DRIVER, OWN_DRIVER, EMBEDDED_DRIVER = "cli", "controller", "embedded"
 # Stored only when they hold something, so that an inventory from before them is written back as it was.
-_OPTIONAL = ("controller", "values", "input", "generated", "regenerated", "number", "release")
+_OPTIONAL = ("controller", "values", "input", "generated", "regenerated", "number", "release", "history")
 
 
 class ControllerId(NamedTuple):
@@ -85,6 +87,8 @@ class Entry:
     # The pod template's generated annotations, and the revision that they were written for.
     checksums: tuple[str, ...] = ()
     revision: str = ""
+    # For a CRD that a rollback has left as it was: the digest of the source's older copy, which is never applied.
+    passed_over: str = ""
     # Why it stays although it left the source or the addon is disabled.
     kept: Reason | None = None
     unknown: Mapping[str, Any] = field(default_factory=dict, repr=False)
@@ -115,6 +119,7 @@ class Inventory:
     regenerated: str = ""
     # What `.Release.Revision` is for `revision`. Zero stands for the first.
     number: int = 0
+    history: History = ()
     # These are saved along with other changes, and never cause a write by themselves.
     # A chart's release: its namespace and name.
     release: tuple[str, str] | None = field(default=None, compare=False)

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 Obj = dict[str, Any]
@@ -125,6 +126,11 @@ def condition(obj: Obj, name: str) -> Obj:
     found = dig(obj, "status", "conditions")
     listed = found if isinstance(found, list) else []
     return next((each for each in listed if dig(each, "type") == name), {})
+
+
+def timestamp(seconds: float) -> str:
+    """As Kubernetes writes a time."""
+    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 def digest(value: Any) -> str:

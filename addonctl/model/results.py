@@ -81,9 +81,12 @@ class Reason(StrEnum):
     FINALIZER = "finalizer"
     OWNS_DATA = "owns-data"
     SCALE_DOWN = "scale-down"
+    NEWER = "newer"
     # Of a Fleet, or of one of its addons.
     HALTED = "halted"
     INVALID = "invalid"
+    STAGE_APPROVAL = "stage-approval"
+    ROLLED_BACK = "rolled-back"
     # Written.
     DRIFT = "drift"
     RELEASED = "released"
@@ -150,6 +153,11 @@ def status_of(resource: ResourceResult) -> tuple[str, str] | None:
     return (resource.origin, "") if resource.origin and not passing else None
 
 
+def release_name(version: str | None, revision: str | None) -> str:
+    """As "11.4.0 (3f2a9c41d07b)", or the revision alone for a source that has no version."""
+    return f"{version} ({revision})" if version and revision else version or revision or ""
+
+
 def written(result: "AddonResult") -> str:
     totals = Counter(each.action for each in result.resources if each.action in WRITES)
     return ", ".join(f"{count} {PAST[action]}" for action, count in totals.items())
@@ -169,6 +177,9 @@ class AddonResult:
     driver: str = ""
     # A chart's notes, with secrets hidden, once this call has installed or upgraded it.
     notes: str = ""
+    # The chart's version and the revision that the cluster has last received or, in a plan, would receive.
+    version: str = ""
+    revision: str = ""
 
     @property
     def changed(self) -> bool:
@@ -186,6 +197,8 @@ class AddonResult:
             "timedOut": self.timed_out,
             "driver": self.driver,
             "notes": self.notes,
+            "version": self.version,
+            "revision": self.revision,
         }
 
 

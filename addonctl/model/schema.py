@@ -72,7 +72,9 @@ class Metadata(Model):
     name: Name = Field(description="The name, which also labels everything that belongs to it.")
     labels: dict[str, str] = Field(default_factory=dict, description="Not read by addonctl.")
     annotations: dict[str, str] = Field(
-        default_factory=dict, repr=False, description="The controller reads `addonctl.dev/regenerate` on an `Addon`."
+        default_factory=dict,
+        repr=False,
+        description="The controller reads `addonctl.dev/reconcile`, and on an `Addon` `addonctl.dev/regenerate`.",
     )
 
     @model_validator(mode="before")

@@ -20,6 +20,7 @@ _EXACTLY_ONE = {
     "Source": ("helm", "manifests", "kustomize"),
     "ManifestsSource": ("path", "url", "objects"),
     "ValuesFrom": ("secret", "configMap"),
+    "ClusterValuesFrom": ("secret", "configMap"),
     "StateFrom": ("annotation", "field", "expression"),
 }
 
@@ -43,21 +44,23 @@ def crds() -> list[Obj]:
         for w in ("clusters", "ready", "progressing", "blocked", "failed", "paused")
     ]
     phase = ("Phase", "string", ".status.phase")
+    runs = [("Version", "string", ".status.version"), ("Revision", "string", ".status.revision")]
+    versions = ("Versions", "string", ".status.versions")
     return [
         _crd(
             "Addon",
             Addon.__doc__,
             AddonSpec,
             AddonStatus,
-            [("State", "string", ".status.state"), phase, *counts],
+            [("State", "string", ".status.state"), phase, *counts, *runs],
         ),
-        _crd("Fleet", Fleet.__doc__, FleetSpec, FleetStatus, [phase, *totals]),
+        _crd("Fleet", Fleet.__doc__, FleetSpec, FleetStatus, [phase, *totals, versions]),
         _crd(
             "ClusterReport",
-            "How a fleet's cluster stands. The controller writes it, and reads only its regenerate annotations.",
+            "How a fleet's cluster stands. The controller writes it, and reads only its annotations.",
             None,
             ReportStatus,
-            [("Fleet", "string", ".status.fleets[0]"), phase, ("Ready", "string", ".status.ready")],
+            [("Fleet", "string", ".status.fleets[0]"), phase, ("Ready", "string", ".status.ready"), versions],
         ),
     ]
 

@@ -130,6 +130,12 @@ class ValuesFrom(Model):
     )
     optional: StrictBool = Field(default=False, description="Go on when the object or key is absent.")
 
+    @property
+    def key_ref(self) -> KeyRef:
+        found = self.secret or self.config_map
+        assert found
+        return found
+
     @model_validator(mode="after")
     def _check(self) -> Self:
         self._exactly_one("secret", "config_map")

@@ -9,6 +9,8 @@ TOKEN_ANNOTATION = "addonctl.dev/token"
 # Asks for new generated values: on an Addon, and followed by the addon's name on a ClusterReport.
 REGENERATE_ANNOTATION = "addonctl.dev/regenerate"
 REGENERATE_PREFIX = "regenerate.addonctl.dev/"
+# Each new value asks for a pass now: on an Addon, a Fleet or a ClusterReport.
+RECONCILE_ANNOTATION = "addonctl.dev/reconcile"
 
 HELM_PREFIX = "meta.helm.sh/"
 HELM_RELEASE = "meta.helm.sh/release-name"

@@ -11,7 +11,7 @@ from addonctl.model.redaction import Redactor
 from addonctl.model.results import Action, Reason
 from addonctl.model.state import State
 from addonctl.planner import causes, dependencies, health
-from addonctl.planner.apply import crds, hooks, needs, recovery, scaling
+from addonctl.planner.apply import crds, hooks, needs, recovery, rollback, scaling
 from addonctl.planner.apply.writes import Writer, with_failure
 from addonctl.planner.delete import cascade, holds, keep, notices, removal
 from addonctl.planner.objects import fitting
@@ -47,7 +47,9 @@ def plan(inputs: PlanInput, desired: Desired, redactor: Redactor) -> Plan:
     forgotten = [*pruned.forgotten, *_no_longer_ours(inputs, desired, steps)]
     inventory = _inventory(inputs, desired, _worth_recording(all_steps, pruned), forgotten, running)
     inventory = replace(inventory, values=holds.values_to_record(inputs, pruned.steps))
-    changing = not inputs.installed or inventory.revision != desired.revision
+    changing = not inputs.installed or (
+        inventory.revision != desired.revision and not inputs.circumstances.rolling_back
+    )
     awaited = needed.awaited | (dependencies.unready(inputs) if changing else {})
     return Plan(
         all_steps,
@@ -142,6 +144,8 @@ def _step(writer: Writer, wanted: Wanted, warnings: list[str]) -> Step:
     if found is Ownership.FOREIGN and not inherited:
         return _foreign(writer, wanted, live)
 
+    if ref.group_kind == CRD and found is Ownership.OURS and rollback.passes_over(inputs, wanted):
+        return rollback.keep(inputs, writer.desired, wanted, live)
     step = writer.update(wanted, live) if found is Ownership.OURS else writer.adopt(wanted, live, inherited)
     if ref.group_kind == CRD:
         return _crd(inputs, wanted, step, warnings)

@@ -153,6 +153,8 @@ class Circumstances:
     overdue: frozenset[Ref] | None = None
     # A command may act on what a controller drove last.
     force: bool = False
+    # The revision is rolled back to, and is not applied whole yet.
+    rolling_back: bool = False
 
 
 @dataclass(frozen=True, slots=True)

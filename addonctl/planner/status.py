@@ -74,6 +74,8 @@ def _step(observed: Observed, inventory: Inventory, entry: Entry, owner_labels: 
         return Step(ref, Action.KEEP, entry.kept, f"stays, since {why}.", entry=entry)
     if removing or terminating(live):
         return Step(ref, Action.DELETE, entry=entry, waits=removal.delete(ref, live, entry).waits)
+    if entry.passed_over:
+        return Step(ref, Action.KEEP, Reason.NEWER, "is newer than the revision that was rolled back to.", entry=entry)
     state = causes.health_of(observed, ref, live, checks)
     edited = (
         bool(entry.fingerprint)

@@ -28,6 +28,7 @@ from addonctl.planner.record import recorded
 # Raise this when the same input would get other bodies or verdicts. Every stored checkpoint is then passed over.
 _RULES = 2
 _SKIPS = (Reason.FOREIGN, Reason.OUTDATED, Reason.EXTERNAL)
+_JUDGED_ANEW = (Reason.SCALE_DOWN, Reason.NEWER)
 
 
 def input_key(inputs: PlanInput, render_digest: str) -> str:
@@ -50,7 +51,7 @@ def draft(
     if (
         plan.blocked
         or plan.waits
-        or any(step.waits or step.failed or step.reason is Reason.SCALE_DOWN for step in plan.steps)
+        or any(step.waits or step.failed or step.reason in _JUDGED_ANEW for step in plan.steps)
     ):
         return None
     objects: list[OwnedObject | SkippedObject] = []

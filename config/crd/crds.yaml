@@ -35,6 +35,12 @@ spec:
     - name: Kept
       type: integer
       jsonPath: .status.counts.kept
+    - name: Version
+      type: string
+      jsonPath: .status.version
+    - name: Revision
+      type: string
+      jsonPath: .status.revision
     - name: Age
       type: date
       jsonPath: .metadata.creationTimestamp
@@ -522,6 +528,9 @@ spec:
               message:
                 type: string
                 description: What happened, and what to do.
+              version:
+                type: string
+                description: The version of the chart that the cluster last received.
               counts:
                 type: object
                 description: Complete, whereas the lists are cut short.
@@ -600,6 +609,12 @@ spec:
                 items:
                   type: string
                 description: What does not stop a pass, and still needs a look.
+              revision:
+                type: string
+                description: The revision that the cluster last received.
+              lastHandledReconcile:
+                type: string
+                description: The last value of the annotation `addonctl.dev/reconcile` that has been acted on.
               observedGeneration:
                 type: integer
                 description: The generation that this status speaks of.
@@ -681,6 +696,9 @@ spec:
     - name: Paused
       type: integer
       jsonPath: .status.paused
+    - name: Versions
+      type: string
+      jsonPath: .status.versions
     - name: Age
       type: date
       jsonPath: .metadata.creationTimestamp
@@ -831,9 +849,181 @@ spec:
                       - rule: '(has(self.annotation) ? 1 : 0) + (has(self.field) ? 1 : 0) + (has(self.expression)
                           ? 1 : 0) == 1'
                         message: give exactly one of annotation, field, expression
+                    default:
+                      x-kubernetes-preserve-unknown-fields: true
+                      description: 'The state where the toggle is absent or null: `enabled` or `unmanaged`.'
+                    values:
+                      type: object
+                      description: Merged over the `Addon`'s values.
+                      x-kubernetes-preserve-unknown-fields: true
+                    valuesFrom:
+                      type: array
+                      description: Values from each cluster's own Secrets and ConfigMaps.
+                      items:
+                        type: object
+                        description: As an `Addon`'s `valuesFrom`, and the object may differ from cluster to cluster.
+                        properties:
+                          secret:
+                            type: object
+                            description: Read from a Secret.
+                            properties:
+                              namespace:
+                                type: string
+                                pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$
+                                description: The object's namespace.
+                              namespaceFrom:
+                                type: string
+                                minLength: 1
+                                maxLength: 4096
+                                description: CEL over `cluster` for the namespace.
+                              name:
+                                type: string
+                                pattern: ^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$
+                                description: The object's name.
+                              nameFrom:
+                                type: string
+                                minLength: 1
+                                maxLength: 4096
+                                description: CEL over `cluster` for the name.
+                              key:
+                                type: string
+                                description: The key to read.
+                                pattern: ^[^\x00-\x1f]+$
+                          configMap:
+                            type: object
+                            description: Read from a ConfigMap.
+                            properties:
+                              namespace:
+                                type: string
+                                pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$
+                                description: The object's namespace.
+                              namespaceFrom:
+                                type: string
+                                minLength: 1
+                                maxLength: 4096
+                                description: CEL over `cluster` for the namespace.
+                              name:
+                                type: string
+                                pattern: ^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$
+                                description: The object's name.
+                              nameFrom:
+                                type: string
+                                minLength: 1
+                                maxLength: 4096
+                                description: CEL over `cluster` for the name.
+                              key:
+                                type: string
+                                description: The key to read.
+                                pattern: ^[^\x00-\x1f]+$
+                          targetPath:
+                            type: string
+                            pattern: ^([^.\\]|\\.)+(\.([^.\\]|\\.)+)*$
+                            description: Set this one value to the key's text.
+                          optional:
+                            type: boolean
+                            description: Go on when the object or key is absent, or an expression gives null.
+                        x-kubernetes-validations:
+                        - rule: '(has(self.secret) ? 1 : 0) + (has(self.configMap) ? 1 : 0) == 1'
+                          message: give exactly one of secret, configMap
+                    overrides:
+                      type: array
+                      description: Each one that matches applies, in order.
+                      items:
+                        type: object
+                        description: What differs on some clusters. Give `selector` or `when`; with both, both must
+                          match.
+                        properties:
+                          selector:
+                            type: object
+                            description: The clusters, by their objects' labels.
+                            properties:
+                              matchLabels:
+                                type: object
+                                description: Labels that must all match.
+                                additionalProperties:
+                                  type: string
+                                  pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                              matchExpressions:
+                                type: array
+                                description: Conditions that must all hold.
+                                items:
+                                  type: object
+                                  description: One condition on a label.
+                                  required:
+                                  - key
+                                  - operator
+                                  properties:
+                                    key:
+                                      type: string
+                                      description: The label.
+                                      pattern: ^([a-z0-9][-a-z0-9.]{0,252}/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                    operator:
+                                      type: string
+                                      description: As in any Kubernetes selector.
+                                      enum:
+                                      - In
+                                      - NotIn
+                                      - Exists
+                                      - DoesNotExist
+                                    values:
+                                      type: array
+                                      description: For `In` and `NotIn`.
+                                      items:
+                                        type: string
+                                        pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                          when:
+                            type: string
+                            minLength: 1
+                            maxLength: 4096
+                            description: CEL over `cluster` that gives true or false.
+                          version:
+                            type: string
+                            pattern: ^[^\x00-\x1f]+$
+                            description: Another version, or range, of the addon's remote chart.
+                          values:
+                            type: object
+                            description: Merged over the entry's values.
+                            x-kubernetes-preserve-unknown-fields: true
+                          patches:
+                            type: array
+                            description: Applied after the addon's patches.
+                            items:
+                              type: object
+                              description: A patch in Kustomize's form. Needs the `kustomize` program.
+                              required:
+                              - patch
+                              properties:
+                                patch:
+                                  type: string
+                                  description: A strategic merge patch or a JSON patch, as text.
+                                target:
+                                  type: object
+                                  description: 'Default: the object that a strategic merge patch names.'
+                                  properties:
+                                    group:
+                                      type: string
+                                      description: The API group.
+                                    version:
+                                      type: string
+                                      description: The API version.
+                                    kind:
+                                      type: string
+                                      description: The kind.
+                                    name:
+                                      type: string
+                                      description: A regular expression for the name.
+                                    namespace:
+                                      type: string
+                                      description: A regular expression for the namespace.
+                                    labelSelector:
+                                      type: string
+                                      description: A label selector.
+                                    annotationSelector:
+                                      type: string
+                                      description: An annotation selector.
                     valuesFromCluster:
                       type: object
-                      description: For each value path, CEL over `cluster`. These win over the addon's values; null
+                      description: For each value path, CEL over `cluster`. These win over all other values; null
                         leaves them.
                       additionalProperties:
                         type: string
@@ -855,6 +1045,98 @@ spec:
                     type: string
                     description: A cluster that is not ready this long after it got the new revision has failed.
                     pattern: ^([0-9]{1,6}[dhms]){1,4}$
+                  onFailure:
+                    type: string
+                    description: With `rollback`, a rollout that would halt goes back to the last good revision.
+                    enum:
+                    - halt
+                    - rollback
+                  stages:
+                    type: array
+                    description: In order. Clusters that are in none form a last stage.
+                    items:
+                      type: object
+                      description: A group of clusters. A revision reaches it once the stages before it have passed.
+                      required:
+                      - name
+                      properties:
+                        name:
+                          type: string
+                          description: The stage's name.
+                          pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$
+                        selector:
+                          type: object
+                          description: 'Its clusters, by their objects'' labels. The first stage that matches wins.
+                            Default: all the rest.'
+                          properties:
+                            matchLabels:
+                              type: object
+                              description: Labels that must all match.
+                              additionalProperties:
+                                type: string
+                                pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                            matchExpressions:
+                              type: array
+                              description: Conditions that must all hold.
+                              items:
+                                type: object
+                                description: One condition on a label.
+                                required:
+                                - key
+                                - operator
+                                properties:
+                                  key:
+                                    type: string
+                                    description: The label.
+                                    pattern: ^([a-z0-9][-a-z0-9.]{0,252}/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                  operator:
+                                    type: string
+                                    description: As in any Kubernetes selector.
+                                    enum:
+                                    - In
+                                    - NotIn
+                                    - Exists
+                                    - DoesNotExist
+                                  values:
+                                    type: array
+                                    description: For `In` and `NotIn`.
+                                    items:
+                                      type: string
+                                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                        soak:
+                          type: string
+                          description: How long its clusters must all stay ready before it passes.
+                          pattern: ^([0-9]{1,6}[dhms]){1,4}$
+                        approval:
+                          type: boolean
+                          description: Each revision waits for `approve` before it starts here.
+                        windows:
+                          type: array
+                          description: 'Default: upgrades start at any time.'
+                          items:
+                            type: object
+                            description: A time in which upgrades may start. One that has started goes on after
+                              the window has closed.
+                            required:
+                            - cron
+                            - duration
+                            properties:
+                              cron:
+                                type: string
+                                description: 'When it opens: minute, hour, day of the month, month and day of the
+                                  week.'
+                                pattern: ^[^\x00-\x1f]+$
+                              duration:
+                                type: string
+                                description: How long it stays open, in elapsed time.
+                                pattern: ^([0-9]{1,6}[dhms]){1,4}$
+                              timeZone:
+                                type: string
+                                description: The time zone of `cron`, by its IANA name.
+                                pattern: ^[^\x00-\x1f]+$
+                        maxInProgress:
+                          x-kubernetes-int-or-string: true
+                          description: 'Default: the rollout''s. A share is of this stage''s enabled clusters.'
               removal:
                 type: object
                 description: 'Default: toggles may remove without limit.'
@@ -941,6 +1223,12 @@ spec:
               paused:
                 type: integer
                 description: 'Clusters that get no pass: paused, unready or deleting.'
+              versions:
+                type: string
+                description: Each addon's version and revision, in one line.
+              lastHandledReconcile:
+                type: string
+                description: The last value of the annotation `addonctl.dev/reconcile` that has been acted on.
               addons:
                 type: array
                 description: Its addons.
@@ -963,7 +1251,57 @@ spec:
                       description: '`complete`, `progressing` or `halted`.'
                     revision:
                       type: string
-                      description: The `Addon` as it is now.
+                      description: The revision that is being rolled out, or that was last.
+                    version:
+                      type: string
+                      description: Its chart's version, overrides aside.
+                    versions:
+                      type: object
+                      additionalProperties:
+                        type: integer
+                      description: The number of clusters on each chart version.
+                    stages:
+                      type: array
+                      items:
+                        type: object
+                        description: One stage of one addon's rollout.
+                        required:
+                        - name
+                        properties:
+                          name:
+                            type: string
+                            description: The stage. Empty for the clusters that are in none.
+                          clusters:
+                            type: integer
+                            description: Its enabled clusters.
+                          updated:
+                            type: integer
+                            description: Those that are ready on the rollout's revision.
+                          passed:
+                            type: boolean
+                            description: Whether the rollout has moved on from it.
+                      description: For a Fleet that has stages.
+                    waiting:
+                      type: object
+                      description: Unless it only waits for clusters in progress.
+                      required:
+                      - reason
+                      properties:
+                        stage:
+                          type: string
+                          description: The stage.
+                        reason:
+                          type: string
+                          description: '`soak`, `approval`, `window`, or `clusters` if none of the stage''s is ready.'
+                        until:
+                          type: string
+                          description: When the soak ends or the window opens.
+                        message:
+                          type: string
+                          description: The same as a sentence.
+                    rolledBackFrom:
+                      type: string
+                      description: The documents' revision, while a rollback holds it off.
                     lastGoodRevision:
                       type: string
                       description: What clusters get that the rollout has not reached.
@@ -982,7 +1320,8 @@ spec:
                       type: array
                       items:
                         type: string
-                      description: 'Why it needs a person: `halted`, `approval`, `invalid`.'
+                      description: 'Why it needs a person: `halted`, `approval`, `stage-approval`, `rolled-back`,
+                        `invalid`.'
             default:
               observedGeneration: -1
     subresources:
@@ -1015,6 +1354,9 @@ spec:
     - name: Ready
       type: string
       jsonPath: .status.ready
+    - name: Versions
+      type: string
+      jsonPath: .status.versions
     - name: Age
       type: date
       jsonPath: .metadata.creationTimestamp
@@ -1024,7 +1366,7 @@ spec:
     schema:
       openAPIV3Schema:
         type: object
-        description: How a fleet's cluster stands. The controller writes it, and reads only its regenerate annotations.
+        description: How a fleet's cluster stands. The controller writes it, and reads only its annotations.
         properties:
           status:
             type: object
@@ -1050,6 +1392,12 @@ spec:
               ready:
                 type: string
                 description: How many of its enabled and disabled addons have reached their state, of how many.
+              versions:
+                type: string
+                description: Each enabled addon's version and revision, in one line.
+              lastHandledReconcile:
+                type: string
+                description: The last value of the annotation `addonctl.dev/reconcile` that has been acted on.
               addons:
                 type: array
                 description: Its addons.
@@ -1068,6 +1416,9 @@ spec:
                     message:
                       type: string
                       description: What happened, and what to do.
+                    version:
+                      type: string
+                      description: The version of the chart that the cluster last received.
                     counts:
                       type: object
                       description: Complete, whereas the lists are cut short.
@@ -1154,4 +1505,13 @@ spec:
                       description: The fleet that toggles it.
                     revision:
                       type: string
-                      description: The revision of the `Addon` that this speaks of.
+                      description: The revision that `phase` speaks of.
+                    running:
+                      type: string
+                      description: The revision that the cluster last received. `version` is of this one.
+                    stage:
+                      type: string
+                      description: The cluster's stage in that fleet.
+                    installed:
+                      type: boolean
+                      description: Whether a first apply has completed, if that is known.

@@ -43,6 +43,18 @@ spec:
           labels: {severity: warning}
           annotations:
             summary: "The rollout of {{ $labels.addon }} to {{ $labels.fleet }} has halted."
+        - alert: AddonctlRolledBack
+          expr: max by (fleet, addon) (addonctl_fleet_stalled{reason="rolled-back"})
+          for: 5m
+          labels: {severity: warning}
+          annotations:
+            summary: "A revision of {{ $labels.addon }} has failed in {{ $labels.fleet }}, and was rolled back."
+        - alert: AddonctlStageWaits
+          expr: max by (fleet, addon) (addonctl_fleet_stalled{reason="stage-approval"})
+          for: 1h
+          labels: {severity: info}
+          annotations:
+            summary: "A stage of {{ $labels.fleet }} waits for an approval of {{ $labels.addon }}."
         - alert: AddonctlRemovalHeld
           expr: max by (fleet, addon) (addonctl_removals_held) > 0
           for: 5m

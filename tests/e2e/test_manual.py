@@ -21,6 +21,8 @@ from addonctl.cli.demo import STORY
 from tests.support.controllers import ROOT, controller, put
 from tests.support.fleets import reported
 from tests.support.platforms import capi_cluster, kkp_cluster, variable
+from tests.support.repositories import repository
+from tests.support.shapes import fields, simulated, version, with_meta
 
 
 def blocks(page, language):
@@ -101,6 +103,45 @@ def test_each_platforms_fleet(home, far, request, provider):
         reported(w, cluster, "ready", "velero")
     assert there.api.get(w.config_map())
     w.api.delete(cluster)
+
+
+@pytest.mark.long
+@pytest.mark.xdist_group("far")
+def test_one_whole_release(home, far, alone, monkeypatch):
+    w, clusters = home, [alone, *far]
+    monkeypatch.setenv("ADDONCTL_OWNER", w.name)
+    for name, each in zip(("canary", "east", "west"), clusters, strict=True):
+        shutil.copy(each.kubeconfig, w.folder / f"{name}.kubeconfig")
+    install, release, approve, fail, back = (
+        partial(run, w, "bash", "-ec", e) for e in blocks("docs/releases.md", "sh")
+    )
+    server = w.deployment(image="server:{{ .Chart.Version }}") | {"metadata": {"name": "server"}}
+    crds = [w.crd("Backup", version(spec=fields(**dict.fromkeys(names, "string")))) for names in ("a", "ab", "abc")]
+
+    def images():
+        live = (each.api.get(with_meta(server, namespace="hello")) for each in clusters)
+        return [each["spec"]["template"]["spec"]["containers"][0]["image"].removeprefix("server:") for each in live]
+
+    def shape(text):
+        return re.sub(r"[0-9a-f]{12}|\d{4}-\S+Z", "", text)
+
+    with repository(w) as charts, controller(w):
+        monkeypatch.setenv("CHARTS", charts.url)
+        faulty = simulated(w.job() | {"metadata": {"name": "migrate"}}, "fail")
+        for minor, crd in enumerate(crds):
+            charts.publish(f"1.{minor}.0", server, crd, *[faulty] * (minor == 2), name="hello")
+        install()
+        assert images() == ["1.0.0"] * 3
+        assert shape(blocks("docs/releases.md", "text")[0]) in shape(release())
+        assert images() == ["1.1.0", "1.0.0", "1.0.0"]
+        assert "approval of the stage prod" in approve()
+        assert images() == ["1.1.0"] * 3
+        assert re.search(r"3 .* 1\.2\.0 .* kubectl-patch +halted +version 1\.1\.0 -> 1\.2\.0", fail())
+        assert images() == ["1.2.0", "1.1.0", "1.1.0"]
+        assert back().count("hello 1.1.0") == 3
+        assert images() == ["1.1.0"] * 3
+    versions = [each.api.get(crds[0])["spec"]["versions"] for each in clusters]
+    assert versions == [each["spec"]["versions"] for each in (crds[2], crds[1], crds[1])]
 
 
 async def test_embedding_the_controller(w):

@@ -13,7 +13,7 @@ import addonctl
 from addonctl.cli.app import app
 from addonctl.cli.results import Exit
 from addonctl.cli.settings import Settings
-from addonctl.fleet.rollout import Record
+from addonctl.fleet.record import Record
 from addonctl.metrics.controller import ControllerMetrics, process_registry
 from addonctl.model import inventory, schemas
 from addonctl.model.objects import Ref

@@ -198,6 +198,6 @@ def test_what_is_no_archive_says_so(tmp_path):
 
 def test_a_cel_expression_past_the_limit_is_refused(tmp_path):
     text = CLEAN.split("spec:")[0].replace("Addon", "Fleet") + "spec:\n  clusters:\n    provider: kkp\n"
-    assert load(tmp_path, f"{text}    ready: {'a' * limits.EXPRESSION_CHARS}\n") == []
+    assert load(tmp_path, f"{text}    ready: {'cluster.'.ljust(limits.EXPRESSION_CHARS, 'a')}\n") == []
     with pytest.raises(addonctl.InvalidInput, match="at most 4096"):
         load(tmp_path, f"{text}    ready: {'a' * (limits.EXPRESSION_CHARS + 1)}\n")

@@ -4,11 +4,21 @@ import gzip
 
 import pytest
 
-from addonctl.fleet.rollout import ClusterStatus, Record, advance, revision_of
+from addonctl.fleet.record import Record
+from addonctl.fleet.rollout import advance
 from addonctl.fleet.shards import Shard
-from addonctl.model.fleet import Rollout
+from addonctl.fleet.stages import ClusterStatus
+from addonctl.fleet.targets import first_record, with_latest
+from addonctl.model.policies import Rollout
+from addonctl.model.revision import Revision
 
 OLD, NEW, NEWER = ({"namespace": name} for name in ("old", "new", "newer"))
+
+
+def revision_of(spec):
+    return Revision(spec).name
+
+
 GOOD = Record(revision_of(OLD), {revision_of(OLD): OLD})
 
 
@@ -19,7 +29,12 @@ def step(record, spec, clusters, **policy):
         for n, each in enumerate(clusters)
         if each
     }
-    return advance(record, spec, statuses, Rollout.model_validate({"maxInProgress": 2} | policy))
+    record = with_latest(record or first_record(Revision(spec), {}, ""), Revision(spec), "someone", 0)
+    return advance(record, statuses, Rollout.model_validate({"maxInProgress": 2} | policy))
+
+
+def is_at_rest_on(record, spec):
+    return (record.good, record.specs, record.reached) == (revision_of(spec), {revision_of(spec): spec}, {})
 
 
 def on(progress, spec):
@@ -37,9 +52,9 @@ def test_health_opens_the_way_and_the_last_cluster_makes_the_revision_good():
     progress = step(GOOD, NEW, [(OLD, "ready")] * 3)
     assert on(step(progress.record, NEW, [(NEW, "progressing")] * 2 + [(OLD, "ready")]), NEW) == ["c0", "c1"]
     progress = step(progress.record, NEW, [(NEW, "ready"), (NEW, "progressing"), (OLD, "ready")])
-    assert (on(progress, NEW), progress.record.revision_for("newly enabled")) == (["c0", "c1", "c2"], GOOD.good)
+    assert (on(progress, NEW), progress.record.revision_for("newly enabled", "")) == (["c0", "c1", "c2"], GOOD.good)
     progress = step(progress.record, NEW, [(NEW, "ready")] * 3)
-    assert (progress.phase, progress.record) == ("complete", Record(revision_of(NEW), {revision_of(NEW): NEW}))
+    assert progress.phase == "complete" and is_at_rest_on(progress.record, NEW)
 
 
 @pytest.mark.parametrize(("most", "phase"), [(0, "halted"), (1, "halted"), (2, "progressing")])
@@ -56,7 +71,7 @@ def test_a_new_revision_goes_to_the_broken_first_and_a_revert_to_all_at_once():
     progress = step(record, NEWER, halted, maxInProgress=1)
     assert (on(progress, NEWER), on(progress, NEW), len(progress.record.specs)) == (["c1"], ["c0"], 3)
     assert step(progress.record, NEWER, [halted[0], (NEWER, "failed"), halted[2]]).phase == "halted"
-    assert step(record, OLD, halted).record == GOOD
+    assert is_at_rest_on(step(record, OLD, halted).record, OLD)
 
 
 def test_clusters_that_are_away_or_were_already_failing_hold_nothing_up_and_prove_nothing():

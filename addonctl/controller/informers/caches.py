@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from addonctl.controller.informers.informer import Informer
 from addonctl.controller.informers.resources import CachedAddon, CachedFleet, CachedReport
+from addonctl.fleet.pinning import Resolved
 from addonctl.fleet.records import StoredRollout
 from addonctl.fleet.toggles import Membership
 from addonctl.kube.kubeconfig import Access
@@ -38,6 +39,13 @@ class CachedKubeconfig:
 
 
 @dataclass(frozen=True, slots=True)
+class CachedRevision:
+    resolved: Resolved
+    # The Fleet's request for a pass now that it was resolved after.
+    reconcile: str
+
+
+@dataclass(frozen=True, slots=True)
 class Caches:
     addons: Informer[str, CachedAddon]
     fleets: Informer[str, CachedFleet]
@@ -47,6 +55,8 @@ class Caches:
     members: dict[str, FleetMembers] = field(default_factory=dict)
     # By cluster, for this shard.
     kubeconfigs: dict[str, CachedKubeconfig] = field(default_factory=dict)
+    # By Fleet and addon, on the first shard, for sources that need a pin.
+    revisions: dict[tuple[str, str], CachedRevision] = field(default_factory=dict)
 
     @property
     def watches(self) -> list[Watch]:
@@ -67,6 +77,9 @@ class Caches:
         """By Fleet."""
         found = ((name, self.members[name].clusters.get(cluster)) for name in sorted(self.members))
         return {name: each for name, each in found if each}
+
+    def fleets_with(self, addon: str) -> list[str]:
+        return [name for name, cached in self.fleets.cache.items() if cached.fleet and cached.fleet.entry(addon)]
 
     def report(self, cluster: str) -> ReportStatus | None:
         return cached.status if (cached := self.reports.cache.get(cluster)) else None

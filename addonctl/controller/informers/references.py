@@ -1,8 +1,8 @@
 """Noticing changes to the Secrets and ConfigMaps that documents point at."""
 
 import asyncio
-from collections.abc import Callable, Iterable
-from typing import Any
+from collections.abc import Callable, Hashable, Iterable
+from typing import Any, Generic, TypeVar
 
 from addonctl.controller.runtime.tasks import Tasks
 from addonctl.kube.client import Client
@@ -10,22 +10,23 @@ from addonctl.kube.watch import Watch
 from addonctl.model.objects import GroupKind, Obj, Ref
 
 Scope = tuple[GroupKind, str]
+K = TypeVar("K", bound=Hashable)
 
 
-class References:
+class References(Generic[K]):
     """Calls `changed(user)`, which only enqueues. Watches metadata only, so no Secret's content is held."""
 
     def __init__(
-        self, client: Client, tasks: Tasks, window: float, changed: Callable[[str], None], *, by_namespace: bool
+        self, client: Client, tasks: Tasks, window: float, changed: Callable[[K], None], *, by_namespace: bool
     ) -> None:
         self._client, self._tasks, self._window = client, tasks, window
         self._changed, self._by_namespace = changed, by_namespace
-        self._users: dict[Scope, dict[Ref, set[str]]] = {}
-        self._used: dict[str, frozenset[Ref]] = {}
+        self._users: dict[Scope, dict[Ref, set[K]]] = {}
+        self._used: dict[K, frozenset[Ref]] = {}
         self._versions: dict[Ref, str] = {}
         self._watches: dict[Scope, asyncio.Task[Any]] = {}
 
-    def use(self, user: str, refs: Iterable[Ref]) -> None:
+    def use(self, user: K, refs: Iterable[Ref]) -> None:
         before, after = self._used.pop(user, frozenset()), frozenset(refs)
         if after:
             self._used[user] = after

@@ -18,12 +18,13 @@ from addonctl.controller.runtime.worker import Runtime
 from addonctl.engine.connection import ClusterConnection, Installation
 from addonctl.engine.events import Failed, Outcome
 from addonctl.engine.render_cache import RenderCache
-from addonctl.fleet.toggles import OWN_DRIVER
+from addonctl.fleet.rollback import held_back_warning
 from addonctl.kube.client import Client
 from addonctl.kube.kubeconfig import Access
 from addonctl.kube.watch import WINDOW_SECONDS
 from addonctl.model.assignment import Assignment
-from addonctl.model.objects import SECRET, Ref
+from addonctl.model.inventory import OWN_DRIVER
+from addonctl.model.objects import SECRET, Obj, Ref
 from addonctl.model.results import AddonResult, Phase, ref_of, written
 from addonctl.model.state import State
 from addonctl.planner import health
@@ -56,6 +57,8 @@ class PassResult:
     result: AddonResult
     # Those of its warnings that tell of another writer.
     contention: tuple[str, ...] = ()
+    # None if the pass did not read the inventory.
+    installed: bool | None = None
 
 
 class AddonReconciler:
@@ -160,8 +163,8 @@ class AddonReconciler:
         if new is None:
             self._forget(state, name)
         else:
-            # An approval does not start the removal delay again.
-            same_order = old is not None and replace(old, unapproved=new.unapproved) == new
+            # Neither an approval nor a request for a pass starts the removal delay again.
+            same_order = old is not None and replace(old, unapproved=new.unapproved, reconcile=new.reconcile) == new
             delay = state.requeues[name].delay if same_order else RemovalDelay(self._options.removal_delay)
             state.requeues[name] = RequeueState(delay)
             if old and new.state is not State.UNMANAGED and len(state.assignments) > 1:
@@ -176,6 +179,7 @@ class AddonReconciler:
 
     def _forget(self, state: ClusterState, name: str) -> None:
         del state.requeues[name]
+        state.releases.pop(name, None)
         self._metrics.forget(state.name, name)
         if state.connection and state.drift:
             state.drift.track(name, {})
@@ -213,11 +217,12 @@ class AddonReconciler:
                 return
         async with turn():
             assignment, requeue, began = state.assignments[name], state.requeues[name], time.monotonic()
-            outcome, result = await passes.run(state, name, self._cache, failure)
+            outcome, result, installed = await passes.run(state, name, self._cache, failure)
         contended = requeue.contention.note(result)
         self._schedule(state, assignment, requeue, outcome, result)
         warnings, result = requeue.contention.warnings(), requeue.as_shown(outcome, result)
-        result = replace(result, warnings=(*result.warnings, *warnings))
+        result = replace(result, warnings=(*result.warnings, *_held_back(assignment), *warnings))
+        result = state.with_release(result, read=installed is not None)
         self._metrics.passed(state.name, result, time.monotonic() - began, contended)
         if result.changed or result.phase is not requeue.phase or contended:
             _log(state.name, result)
@@ -229,7 +234,7 @@ class AddonReconciler:
                 self.queue.add((state.name, other))
         requeue.phase = result.phase
         self._wake_takers(state, requeue, result)
-        await self._publish(PassResult(state.name, assignment, result, warnings))
+        await self._publish(PassResult(state.name, assignment, result, warnings, installed))
         if assignment.refusal and assignment.refusal.phase is Phase.BLOCKED and state.uid is None:
             await self._check_identity(state, name)
 
@@ -259,8 +264,15 @@ class AddonReconciler:
             self._identified(state.name)
 
 
+def _held_back(assignment: Assignment) -> list[str]:
+    """A Fleet says this once, in its own status."""
+    held = assignment.rollback and assignment.driver == OWN_DRIVER
+    return [held_back_warning(assignment.revision)] * held
+
+
 def _log(cluster: str, result: AddonResult) -> None:
     bad = result.phase in (Phase.FAILED, Phase.BLOCKED)
     fields = {"cluster": cluster, "addon": result.name, "state": result.state, "phase": result.phase}
-    told = {"written": written(result), "detail": result.message, "warnings": result.warnings}
+    told: Obj = {"version": result.version, "revision": result.revision, "written": written(result)}
+    told |= {"detail": result.message, "warnings": result.warnings}
     log.log(logging.WARNING if bad else logging.INFO, "pass", extra=fields | {k: v for k, v in told.items() if v})

@@ -16,7 +16,7 @@ from addonctl.model.errors import ClusterError
 class KubeconfigReconciler:
     client: Client
     caches: Caches
-    secrets: References
+    secrets: References[str]
     shard: Shard
     # Enqueues the cluster.
     changed: Callable[[str], None]

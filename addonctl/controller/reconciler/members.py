@@ -25,11 +25,11 @@ class MembersReconciler:
         caches: Caches,
         tasks: Tasks,
         window: float,
-        cluster_changed: Callable[[str, str], None],
+        cluster_changed: Callable[[str, str, Membership | None, Membership | None], None],
         list_changed: Callable[[str], None],
         reconciled: Callable[[str], None],
     ) -> None:
-        """The callbacks get a Fleet's name, the first also a cluster's, and only enqueue."""
+        """The callbacks get a Fleet's name, the first also a cluster's and its change, and only enqueue."""
         self._client, self._caches, self._tasks, self._window = client, caches, tasks, window
         self._cluster_changed, self._list_changed, self._reconciled = cluster_changed, list_changed, reconciled
         self._watches: dict[str, asyncio.Task[Any]] = {}
@@ -68,7 +68,7 @@ class MembersReconciler:
             provider.group_kind,
             cluster_name,
             lambda ref, live, _: toggles.membership(fleet, provider, ref, live),
-            lambda cluster, old, new: self._cluster_changed(fleet.name, cluster) if old != new else None,
+            partial(self._cluster_changed, fleet.name),
             namespace=provider.namespace,
             selector=provider.selector,
             version=provider.version,

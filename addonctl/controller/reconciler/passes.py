@@ -59,8 +59,8 @@ def _worth_watching(plan: Plan) -> dict[Ref, Obj | None]:
 
 async def run(
     state: ClusterState, name: str, cache: RenderCache, failure: Failed | None
-) -> tuple[Outcome, AddonResult]:
-    """`failure` is what `reach` has found."""
+) -> tuple[Outcome, AddonResult, bool | None]:
+    """`failure` is what `reach` has found. The last part is whether the addon is installed, if that was seen."""
     assignment, connection, drift = state.assignments[name], state.connection, state.drift
     delay = state.requeues[name].delay
     request = Request(state.assignments, discovery_max_age=_DISCOVERY_SECONDS * 2, overdue=delay.overdue())
@@ -69,7 +69,7 @@ async def run(
         builder.add(Ended(ended))
         if drift and not assignment.needs_the_cluster:
             drift.track(name, {})
-        return ended, builder.result
+        return ended, builder.result, None
 
     def emit(event: Event) -> None:
         builder.add(event)
@@ -89,5 +89,5 @@ async def run(
         state.unreachable = True
     if unwatched and isinstance(outcome, Done) and builder.result.phase is not Phase.REMOVED:
         outcome = Failed(f"its objects cannot be watched for drift: {unwatched}")
-        return outcome, replace(builder.result, phase=outcome.phase, message=outcome.message)
-    return outcome, builder.result
+        return outcome, replace(builder.result, phase=outcome.phase, message=outcome.message), builder.installed
+    return outcome, builder.result, builder.installed

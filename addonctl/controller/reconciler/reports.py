@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from addonctl.controller.informers.caches import Caches
 from addonctl.controller.status.report import UNREACHABLE
 from addonctl.fleet.removals import Need
-from addonctl.fleet.rollout import ClusterStatus
+from addonctl.fleet.stages import ClusterStatus
 from addonctl.fleet.toggles import UNREADY, Membership, Toggle
 from addonctl.model.results import Phase, Reason
 from addonctl.model.state import State
@@ -23,6 +23,8 @@ class Reported:
     # By cluster, for those whose toggle has that state.
     enabled: dict[str, ClusterStatus] = field(default_factory=dict)
     disabled: dict[str, Need] = field(default_factory=dict)
+    # How many enabled clusters run each version of the chart.
+    versions: Counter[str] = field(default_factory=Counter)
     # By cluster: the revision that it last got from this Fleet.
     revisions: dict[str, str] = field(default_factory=dict)
 
@@ -41,7 +43,10 @@ def of_addon(caches: Caches, fleet: str, name: str, members: Mapping[str, Member
         if entry.fleet == fleet:
             found.revisions[cluster] = revision
         if toggle.state is State.ENABLED:
-            found.enabled[cluster] = ClusterStatus(revision, phase, away, down)
+            found.enabled[cluster] = ClusterStatus(
+                revision, phase, away, down, membership.selection.stage, entry.installed is not False
+            )
+            found.versions.update(filter(None, [entry.version]))
         elif toggle.state is State.DISABLED:
             found.disabled[cluster] = _need(entry, away=away)
     return found

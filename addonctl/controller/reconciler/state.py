@@ -1,13 +1,15 @@
 """What the controller holds for one cluster between passes."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from addonctl.controller.informers.drift import DriftInformer
 from addonctl.controller.reconciler.requeue import RequeueState
 from addonctl.engine.connection import ClusterConnection
 from addonctl.kube.kubeconfig import Access
 from addonctl.model.assignment import Assignment
+from addonctl.model.results import AddonResult
+from addonctl.model.state import State
 
 
 @dataclass(slots=True)
@@ -26,6 +28,15 @@ class ClusterState:
     # Whether the assignments were made knowing that UID, and so know the rivals that have it too.
     identified: bool = False
     unreachable: bool = False
+    # By addon: the chart's version and the revision that its inventory last showed.
+    releases: dict[str, tuple[str, str]] = field(default_factory=dict)
+
+    def with_release(self, result: AddonResult, *, read: bool) -> AddonResult:
+        """A pass that has not `read` the inventory has changed nothing, so the cluster still runs what it did."""
+        if read or result.state is State.UNMANAGED:
+            self.releases[result.name] = result.version, result.revision
+        version, revision = self.releases.get(result.name, ("", ""))
+        return replace(result, version=version, revision=revision)
 
     @property
     def access(self) -> Access | None:

@@ -16,6 +16,8 @@ class _Unwritten:
     # Of the document that it speaks of.
     version: str
     summary: Summary
+    revision: str
+    reconcile: str
     contention: tuple[str, ...]
     notices: list[events.Notice]
 
@@ -29,7 +31,10 @@ class AddonStatusReconciler:
         result, earlier = passed.result, self._unwritten.get(passed.result.name)
         notices = [*(earlier.notices if earlier else ()), *events.of_writes(result)][-_MOST_LISTED:]
         summary, contention = summaries.summary(result, _MOST_LISTED), tuple(map(summaries.cut, passed.contention))
-        self._unwritten[result.name] = _Unwritten(passed.assignment.revision, summary, contention, notices)
+        asked = passed.assignment
+        self._unwritten[result.name] = _Unwritten(
+            asked.generation, summary, result.revision, asked.reconcile.addon, contention, notices
+        )
 
     async def reconcile(self, name: str) -> None:
         cached, latest = self._caches.addons.cache.get(name), self._unwritten.get(name)
@@ -41,7 +46,13 @@ class AddonStatusReconciler:
         live, summary = cached.live, latest.summary.model_copy(update={"warnings": warnings})
         generation, before = live["metadata"]["generation"], live["status"].get("conditions", ())
         conditions = summaries.conditions(summary.phase, summary.message, generation, before)
-        status = AddonStatus(**dict(summary), observed_generation=generation, conditions=conditions)
+        status = AddonStatus(
+            **dict(summary),
+            revision=latest.revision or None,
+            last_handled_reconcile=latest.reconcile or None,
+            observed_generation=generation,
+            conditions=conditions,
+        )
         self._writer.record(live, *latest.notices)
         latest.notices.clear()
         if written := await self._writer.write(live, status.as_obj(), latest.contention):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from addonctl.controller.status import summaries
 from addonctl.model.objects import Obj
-from addonctl.model.results import WRITES, AddonResult, Reason, written
+from addonctl.model.results import WRITES, AddonResult, Reason, release_name, written
 from addonctl.planner.plan import listed
 
 
@@ -21,7 +21,21 @@ def of_writes(result: AddonResult) -> Iterator[Notice]:
     if rows and all(each.reason is Reason.DRIFT for each in rows):
         yield Notice("Normal", "Repaired", f"drift: {listed(rows)}")
     elif rows:
-        yield Notice("Normal", "Applied", f"{written(result)}: {listed(rows)}")
+        release = release_name(result.version, result.revision)
+        yield Notice("Normal", "Applied", f"{written(result)}{f' for {release}' * bool(release)}: {listed(rows)}")
+
+
+def _of_rollout(before: Obj, after: Obj) -> Iterator[Notice]:
+    """From two statuses of one addon in a Fleet."""
+    release = f"{after['name']} {release_name(after.get('version'), after['revision'])}"
+    if after["revision"] != before.get("revision") and (bad := after.get("rolledBackFrom")):
+        yield Notice("Warning", "RolledBack", f"{release} takes the place of revision {bad}.")
+    elif after["revision"] != before.get("revision") and after["rollout"] != "complete":
+        yield Notice("Normal", "RolloutStarted", f"{release} is rolling out.")
+    if (waiting := after.get("waiting")) and waiting != before.get("waiting"):
+        yield Notice("Normal", "RolloutWaiting", f"{release} {waiting['message']}")
+    if after["lastGoodRevision"] == after["revision"] != before.get("lastGoodRevision"):
+        yield Notice("Normal", "RolloutComplete", f"{release} is the Fleet's revision now.")
 
 
 def of_status(before: Obj, after: Obj, contention: Collection[str]) -> Iterator[Notice]:
@@ -33,6 +47,9 @@ def of_status(before: Obj, after: Obj, contention: Collection[str]) -> Iterator[
             after["phase"].capitalize(),
             after["message"] or f"It is {after['phase']}.",
         )
+    earlier = {each["name"]: each for each in before.get("addons", ())}
+    for each in (each for each in after.get("addons", ()) if each["revision"]):
+        yield from _of_rollout(earlier.get(each["name"], {}), each)
     for key in ("skipped", "kept"):
         known = {(each["object"], each["reason"]) for each in before.get(key, ())}
         if new := [

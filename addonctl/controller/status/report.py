@@ -3,16 +3,19 @@
 from collections.abc import Mapping
 
 from addonctl.controller.informers.caches import Caches
+from addonctl.controller.informers.resources import CachedReport
 from addonctl.controller.reconciler.addon import PassResult
 from addonctl.controller.reconciler.state import ClusterState
 from addonctl.controller.status import summaries
 from addonctl.engine.connection import Installation
+from addonctl.fleet.toggles import Membership
 from addonctl.kube.client import Client
 from addonctl.model import wellknown
 from addonctl.model.objects import Ref
 from addonctl.model.results import Phase
 from addonctl.model.schema import API_VERSION
 from addonctl.model.schemas import REPORT
+from addonctl.model.state import State
 from addonctl.model.statuses import ReportedAddon, ReportStatus
 
 UNREACHABLE = "unreachable"
@@ -40,6 +43,7 @@ def _status(
         phase=phase or (Phase.READY if managed else Phase.UNMANAGED),
         message=message,
         ready=f"{sum(each.phase in (Phase.READY, Phase.REMOVED) for each in managed)}/{len(managed)}",
+        versions=summaries.versions((name, addons[name].version, addons[name].running) for name in sorted(addons)),
         addons=[addons[name] for name in sorted(addons)],
     )
 
@@ -51,6 +55,8 @@ class ReportReconciler:
         self._client, self._installation, self._caches, self._clusters = client, installation, caches, clusters
         # By cluster and addon: what the last pass found.
         self._results: dict[str, dict[str, ReportedAddon]] = {}
+        # And the request for a pass now that it came after.
+        self._requests: dict[str, dict[str, str]] = {}
 
     def note(self, passed: PassResult) -> None:
         assignment, summary = passed.assignment, summaries.summary(passed.result, _MOST_LISTED)
@@ -59,12 +65,22 @@ class ReportReconciler:
             return
         name, fleet = passed.result.name, assignment.driver.partition("/")[2]
         entry = ReportedAddon(**dict(summary), name=name, fleet=fleet, revision=assignment.revision)
-        self._results.setdefault(passed.cluster, {})[name] = entry
+        known = {"running": passed.result.revision or None, "installed": passed.installed}
+        if passed.installed is None and assignment.state is not State.UNMANAGED:
+            # The pass did not get as far as the inventory, so the cluster still runs what it did.
+            stored = self._caches.report(passed.cluster) or ReportStatus()
+            last = self._results.get(passed.cluster, {}).get(name) or _by_name(stored).get(name)
+            known = last.model_dump(include={"version", "running", "installed"}) if last else {}
+        self._results.setdefault(passed.cluster, {})[name] = entry.model_copy(update=known)
+        self._requests.setdefault(passed.cluster, {})[name] = assignment.reconcile.report
 
     async def reconcile(self, cluster: str) -> None:
         if cluster not in self._clusters:
             self._results.pop(cluster, None)
+            self._requests.pop(cluster, None)
         status, cached = self._wanted(cluster), self._caches.reports.cache.get(cluster)
+        if status and cached:
+            status = status.model_copy(update={"last_handled_reconcile": self._handled(cluster, cached)})
         if status is None and cached:
             await self._client.delete(Ref(*REPORT, "", cluster), cached.live)
         elif status and not (cached and cached.status == status):
@@ -73,6 +89,12 @@ class ReportReconciler:
             written = await self._client.apply(body, cached.live if cached else None, self._installation.manager)
             self._caches.reports.store_written(written, cached)
 
+    def _handled(self, cluster: str, cached: CachedReport) -> str | None:
+        state, requests = self._clusters.get(cluster), self._requests.get(cluster, {})
+        if state and all(requests.get(name) == cached.reconcile for name in state.assignments):
+            return cached.reconcile or None
+        return cached.status.last_handled_reconcile
+
     def _wanted(self, cluster: str) -> ReportStatus | None:
         """Until an addon has had its pass, what was stored stands, so that a restart writes nothing."""
         memberships, state = self._caches.memberships(cluster), self._clusters.get(cluster)
@@ -80,10 +102,12 @@ class ReportReconciler:
         if not memberships:
             return None if self._caches.synced else stored
         ref, fleets = next(iter(memberships.values())).ref, list(memberships)
-        before = {each.name: each for each in stored.addons} if stored else {}
+        before = _by_name(stored) if stored else {}
         identity = (state.uid if state else None) or (stored.id if stored else "")
         if idle := next((each.idle for each in memberships.values() if each.idle), ""):
-            return _status(ref, identity, fleets, before, idle, f"it is {idle}, so it gets no pass.")
+            return _status(
+                ref, identity, fleets, _staged(before, memberships), idle, f"it is {idle}, so it gets no pass."
+            )
         if state is None or (state.assignments and not results and before.keys() == state.assignments.keys()):
             return stored
         addons = {
@@ -94,4 +118,13 @@ class ReportReconciler:
         }
         failure = next((each.message for each in addons.values() if each.phase == Phase.FAILED), "")
         away = (UNREACHABLE, failure) if failure and (state.unreachable or not state.connection) else ("", "")
-        return _status(ref, identity, fleets, addons, *away)
+        return _status(ref, identity, fleets, _staged(addons, memberships), *away)
+
+
+def _by_name(status: ReportStatus) -> dict[str, ReportedAddon]:
+    return {each.name: each for each in status.addons}
+
+
+def _staged(addons: Mapping[str, ReportedAddon], memberships: Mapping[str, Membership]) -> dict[str, ReportedAddon]:
+    stages = {fleet: each.selection.stage or None for fleet, each in memberships.items()}
+    return {name: each.model_copy(update={"stage": stages.get(each.fleet)}) for name, each in addons.items()}

@@ -1,11 +1,11 @@
 """Results as statuses. They hold nothing that depends on the pass, so a cluster at rest causes no write."""
 
+import time
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from datetime import UTC, datetime
 
-from addonctl.model.objects import Obj, dig
-from addonctl.model.results import Action, AddonResult, Reason, ResourceResult, status_of
+from addonctl.model.objects import Obj, dig, timestamp
+from addonctl.model.results import Action, AddonResult, Reason, ResourceResult, release_name, status_of
 from addonctl.model.statuses import Condition, Counts, Listed, Summary
 
 _LONGEST_MESSAGE = 1000
@@ -19,7 +19,12 @@ def cut(text: str, longest: int = _LONGEST_MESSAGE) -> str:
 
 
 def now() -> str:
-    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    return timestamp(time.time())
+
+
+def versions(addons: Iterable[tuple[str, str | None, str | None]]) -> str | None:
+    """From each addon's name, version and revision."""
+    return cut(", ".join(f"{name} {release_name(*rest)}" for name, *rest in addons if any(rest))) or None
 
 
 def summary(result: AddonResult, most: int) -> Summary:
@@ -36,6 +41,7 @@ def summary(result: AddonResult, most: int) -> Summary:
         state=result.state,
         phase=result.phase,
         message=cut(result.message),
+        version=result.version or None,
         counts=Counts(**Counter(found[0] for each in rows if (found := status_of(each)))),
         blocking=first(each for each in rows if each.blocking),
         skipped=first(each for each in rows if each.action is Action.SKIP and not each.blocking),

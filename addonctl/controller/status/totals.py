@@ -13,7 +13,6 @@ from addonctl.model.statuses import FleetAddonStatus, FleetStatus
 from addonctl.planner.plan import listed
 
 _COUNTED_AS = {UNREACHABLE: "failed", "unmanaged": "ready", "": "progressing", **dict.fromkeys(IDLE, "paused")}
-_MOST_LISTED = 20
 _COUNTS = ("ready", "progressing", "blocked", "failed", "paused")
 
 
@@ -21,7 +20,7 @@ _COUNTS = ("ready", "progressing", "blocked", "failed", "paused")
 class Findings:
     fleet: str
     addons: list[FleetAddonStatus] = field(default_factory=list)
-    # Why the whole Fleet does nothing.
+    # Why the whole Fleet does nothing, or no rollout.
     invalid: str = ""
     # What fails the Fleet, what waits for a person, and what explains a rollout that is in progress.
     problems: list[str] = field(default_factory=list)
@@ -29,31 +28,8 @@ class Findings:
     holds: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
-
-    def add(self, name: str, revision: str, progress: rollout.Progress, phases: Mapping[str, int]) -> None:
-        approve, held = f'"addonctl approve --fleet {self.fleet} {name}"', progress.record.removals.held
-        reasons: list[str] = []
-        if progress.phase == rollout.HALTED:
-            cause = "since its record was lost" if progress.record.lost == revision else f"on {listed(progress.failed)}"
-            self.halts.append(f"the rollout of {name} halted {cause}. Change the Addon to go on, or run {approve}.")
-            reasons.append(Reason.HALTED)
-        if held:
-            self.holds.append(f"the removal of {name} from {listed(held)} is held. Undo the change, or run {approve}.")
-            reasons.append(Reason.APPROVAL)
-        if progress.absent:
-            self.notes.append(f"{name} waits for {listed(progress.absent)}, which left before it was ready on it.")
-        status = FleetAddonStatus(
-            name=name,
-            phases=dict(sorted(phases.items())),
-            rollout=progress.phase,
-            revision=revision,
-            last_good_revision=progress.record.good,
-            updated=progress.updated,
-            failed=list(progress.failed[:_MOST_LISTED]) or None,
-            held=len(held) or None,
-            reasons=reasons or None,
-        )
-        self.addons.append(status)
+    # The last request for a pass now that has been acted on.
+    handled: str | None = None
 
 
 def fleet_status(live: Obj, phases: Mapping[str, str], found: Findings) -> FleetStatus:
@@ -72,6 +48,8 @@ def fleet_status(live: Obj, phases: Mapping[str, str], found: Findings) -> Fleet
             "reason": Reason.INVALID if found.invalid else None,
             "warnings": found.warnings or None,
             "clusters": len(phases),
+            "versions": summaries.versions((each.name, each.version, each.revision) for each in found.addons),
+            "lastHandledReconcile": found.handled,
             "addons": found.addons,
         }
         | {phase: len(by_phase.get(phase, ())) for phase in _COUNTS}

@@ -106,12 +106,19 @@ def use_as_it_is(inputs: PlanInput, crd: Wanted, live: Obj, wanted: Iterable[Wan
     )
     if not lacking:
         return Step(crd.ref, Action.SKIP, reason, f"{whose}, and is used as it is.")
-    for each in (each for each in wanted if each.ref.group_kind == resource.group_kind):
-        if needs := _needed_but_lacking(each.body, served, want, have):
-            message = f"{whose}, and lacks {listed(needs)}, which {each.ref} needs. Upgrade or adopt the CRD."
-            return blocker(crd.ref, Reason.OUTDATED, message)
+    if unmet := first_unmet_need(crd, live, wanted):
+        message = f"{whose}, and lacks {listed(unmet[1])}, which {unmet[0]} needs. Upgrade or adopt the CRD."
+        return blocker(crd.ref, Reason.OUTDATED, message)
     message = f"{whose}, and is used as it is although it lacks {listed(set(lacking), 3)}. Upgrade or adopt it."
     return Step(crd.ref, Action.SKIP, Reason.OUTDATED, message)
+
+
+def first_unmet_need(crd: Wanted, live: Obj, wanted: Iterable[Wanted]) -> tuple[Ref, list[str]] | None:
+    """A rendered resource that fits the source's copy of the CRD and not the cluster's, and what that lacks."""
+    have, want = schemas.by_version(live), schemas.by_version(crd.body)
+    served, kind = Resource.of_crd(live).versions, Resource.of_crd(crd.body).group_kind
+    needs = ((e.ref, _needed_but_lacking(e.body, served, want, have)) for e in wanted if e.ref.group_kind == kind)
+    return next((each for each in needs if each[1]), None)
 
 
 @guard

@@ -38,6 +38,8 @@ def plan(writer: Writer, steps: Iterable[Step]) -> HookPlan:
     hooks = HookPlan(progress={key: state for key, state in earlier.items() if key.startswith(desired.revision)})
     kind = "upgrade" if inputs.installed else "install"
     events = {f"pre-{kind}": Stage.PRE_HOOKS, f"post-{kind}": Stage.POST_HOOKS}
+    if runs_no_hook(inputs):
+        return HookPlan()
     if inputs.inventory and inputs.inventory.installed and inputs.inventory.revision == desired.revision:
         repair = f"{desired.revision} repair"
         if not (desired.hooks and (repair in hooks.progress or any(map(needs_its_hook_again, steps)))):
@@ -51,6 +53,12 @@ def plan(writer: Writer, steps: Iterable[Step]) -> HookPlan:
             due = list(_event(writer, event, hooks.progress, due=bool(hooks.steps)))
             hooks.steps += [replace(step, stage=stage) for step in due]
     return hooks
+
+
+@guard
+def runs_no_hook(inputs: PlanInput) -> bool:
+    """An older revision's upgrade hooks would migrate data, or write CRDs, as if that revision were the newer one."""
+    return inputs.circumstances.rolling_back and inputs.installed
 
 
 @guard

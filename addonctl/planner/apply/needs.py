@@ -13,6 +13,8 @@ from addonctl.planner.owners import handover
 from addonctl.planner.owners.ownership import Ownership, holder, ownership_of
 from addonctl.planner.plan import PlanInput, Step, blocker
 
+_UNWRITTEN = (Action.SKIP, Action.KEEP)
+
 
 @dataclass(slots=True)
 class Needs:
@@ -30,7 +32,7 @@ def aggregated_groups(desired: Desired) -> set[str]:
 def check(inputs: PlanInput, desired: Desired, wanted: Iterable[Wanted], steps: Mapping[Ref, Step]) -> Needs:
     """Whether each object's kind and namespace exist, or come with this plan or a sibling's."""
     needs, aggregated = Needs(), aggregated_groups(desired)
-    own = [Resource.of_crd(each.body) for each in desired.crds if steps[each.ref].action is not Action.SKIP]
+    own = [Resource.of_crd(each.body) for each in desired.crds if steps[each.ref].action not in _UNWRITTEN]
     supplied = {resource.group_kind: resource.versions for resource in own}
     for each in wanted:
         kind, version = each.ref.group_kind, version_of(each.body)

@@ -138,6 +138,7 @@ class Writer:
             checksums=self.frozen.checksums.get(wanted.ref, ()),
             revision=self.desired.input_revision if frozen else base.revision,
             kept=None,
+            passed_over="",
         )
 
     def _body(self, wanted: Wanted) -> Obj:

@@ -12,6 +12,12 @@ def entries(live: Obj) -> list[Obj]:
     return dig(live, "metadata", "managedFields") or []
 
 
+def last_editor(live: Obj) -> str:
+    """The field manager that has last changed an object's spec."""
+    editors = (each for each in entries(live) if "f:spec" in (each.get("fieldsV1") or ()))
+    return str(max(editors, key=lambda each: each.get("time") or "", default={}).get("manager", ""))
+
+
 def is_ours(entry: Obj, manager: str) -> bool:
     return entry.get("manager") == manager and entry.get("operation") == "Apply" and not entry.get("subresource")
 

@@ -50,11 +50,11 @@ def read(path: Path, listing: Listing) -> Artifact:
         return of_archive(files.read(path), str(path))
     links = {_inside(path, link): _inside(path, target) for link, target in listing.links}
     unread = Artifact({}, "", folder=path.resolve().name or "chart", links=links)
-    artifact = _identified(replace(unread, files=_read_all(path, listing.files)), str(path))
+    artifact = identified(replace(unread, files=_read_all(path, listing.files)), str(path))
     if listing.ignored:
         with suppress(AddonctlError):
             whole = replace(unread, files={**artifact.files, **_read_all(path, listing.ignored)})
-            return replace(artifact, unfiltered_digest=_identified(whole, str(path)).digest)
+            return replace(artifact, unfiltered_digest=identified(whole, str(path)).digest)
     return artifact
 
 
@@ -82,7 +82,7 @@ def with_files(artifact: Artifact, added: Mapping[str, bytes]) -> Artifact:
 
 
 def of_archive(data: bytes, origin: str) -> Artifact:
-    return _identified(Artifact({_ARCHIVE: data}, ""), origin)
+    return identified(Artifact({_ARCHIVE: data}, ""), origin)
 
 
 def contents(artifact: Artifact, origin: str = "the chart") -> Iterator[tuple[str, bytes]]:
@@ -91,7 +91,7 @@ def contents(artifact: Artifact, origin: str = "the chart") -> Iterator[tuple[st
     return _with_subcharts(found, 0)
 
 
-def _identified(artifact: Artifact, origin: str) -> Artifact:
+def identified(artifact: Artifact, origin: str) -> Artifact:
     """With its version, and a digest that is the same for a folder and for its archive."""
     digests, size, version = [], 0, None
     for name, data in contents(artifact, origin):

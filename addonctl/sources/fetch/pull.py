@@ -22,6 +22,11 @@ def pinned(source: HelmSource) -> bool:
     return "@sha256:" in source.chart or bool(_EXACT.fullmatch(source.version or ""))
 
 
+def takes_a_version(source: HelmSource) -> bool:
+    """Whether neither an exact version nor a tag in its address has chosen one."""
+    return not (pinned(source) or ":" in source.chart.rpartition("/")[2])
+
+
 async def pull(helm: Path, source: HelmSource, credentials: Mapping[str, str]) -> bytes:
     """The chart's archive."""
     address = f"{source.repository.rstrip('/')}/{source.chart}" if source.repository else source.chart

@@ -25,7 +25,7 @@ class Described:
 async def described(history: History, snapshots: Snapshots) -> list[Described]:
     pairs = list(zip(history, await together(map(snapshots.load, history)), strict=True))
     return [
-        Described(now[0], tuple(_changes(before, now) if before else ["first install"] * (now[0].number == 1)))
+        Described(now[0], tuple(_changes(before, now) if before else ["first revision"] * (now[0].number == 1)))
         for before, now in zip([None, *pairs], pairs, strict=False)
     ]
 

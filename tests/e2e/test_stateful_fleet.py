@@ -1,8 +1,9 @@
 """Random histories of a small fleet, on a real API server.
 
 Two addons trade objects under a Fleet with rollouts. A user and a second controller each have a third addon installed,
-which the Fleet's toggle disables. No step waits for the controller. Now and then the faults stop, and everything must
-converge. `TEST_STEPS` makes the run longer and its seeds random, and `TEST_SEED` repeats a history's choices.
+which the Fleet's toggle disables. A second Fleet releases a fourth, through stages and with rollbacks. Hardly a step
+waits for the controller. Now and then the faults stop, and everything must converge.
+`TEST_STEPS` makes the run longer and its seeds random, and `TEST_SEED` repeats a history's choices.
 """
 
 import os
@@ -16,9 +17,10 @@ import pytest
 from addonctl import ManagedCluster
 from tests.support.api import eventually
 from tests.support.controllers import controller, put
-from tests.support.fleets import over_secrets, report_of, toggle
+from tests.support.fleets import over_secrets, report_of, stage, toggle
 from tests.support.hosts import embedded
 from tests.support.oracle import CLASSES, SLOTS, Oracle, shape
+from tests.support.release_train import ReleaseTrain
 from tests.support.shapes import owned_by, simulated, with_meta
 from tests.support.virtual import virtual_fleet
 
@@ -47,6 +49,8 @@ class History:
         self.process, self.paused, self.broken = ExitStack(), set(), set()
         # The clusters that have been out of reach since everything last converged.
         self.troubled = set()
+        self.train = ReleaseTrain(w, clusters, self.chance, self.totals)
+        self.stages = [stage("staging", soak="1s")] * self.chance.choice([0, 1])
 
     def cluster(self):
         return self.chance.choice(self.clusters)
@@ -55,7 +59,8 @@ class History:
         entries = [
             {"name": name} | ({"stateFrom": {"expression": "false"}} if name == nowhere else {}) for name in NAMES
         ]
-        document = over_secrets(self.w, *entries, "users", rollout={"maxInProgress": IN_PROGRESS, "maxFailures": 1})
+        rollout = {"maxInProgress": IN_PROGRESS, "maxFailures": 1, "stages": self.stages}
+        document = over_secrets(self.w, *entries, "users", rollout=rollout)
         document["spec"]["clusters"]["paused"] = '"paused" in cluster.metadata.labels'
         return put(self.w, document)
 
@@ -196,6 +201,11 @@ class History:
             self.lose_a_rollout_record: 0.5,
             self.user_switches_a_generated_key: 0.5,
             self.restart: 0.5,
+            self.train.publish_a_release: 2,
+            self.train.approve_a_stage: 3,
+            self.train.rotate_a_secret: 1,
+            self.train.roll_back: 0.7,
+            self.train.close_the_window: 0.5,
         }
         (act,) = self.chance.choices(list(weights), list(weights.values()))
         self.totals.update([act.__name__, "steps"])
@@ -220,6 +230,7 @@ class History:
             self.oracles[each].theirs.append(each.api.get(each.config_map("users")))
             toggle(w, each.member, "disabled", "users")
         put(w, w.addon(w.config_map("users"), name="users"))
+        self.train.begin()
         self.fleet = self.put_fleet()
         stack.enter_context(self.process)
         self.restart()
@@ -239,6 +250,10 @@ class History:
         self.broken.clear()
         for name in NAMES:
             self.publish(name)
+        self.train.open_the_window()
+        # The first release has to be installed everywhere, since a first install waits for no stage.
+        if self.totals["steps"]:
+            self.train.publish()
         self.await_convergence()
         self.check()
         self.troubled.clear()
@@ -264,14 +279,15 @@ class History:
     def difference(self):
         for oracle in self.oracles.values():
             oracle.finalize()
+        of_the_train = self.train.unconverged()
         for number, (cluster, oracle) in enumerate(self.oracles.items()):
             if found := oracle.unconverged(self.owners, self.revisions, self.states[cluster]):
                 return f"on c{number}, {found}"
         rollouts = {each.get("rollout") for each in self.w.api.get(self.fleet)["status"].get("addons", [{}])}
-        return None if rollouts == {"complete"} else "a rollout is not complete"
+        return of_the_train if rollouts == {"complete"} else "a rollout is not complete"
 
     def statuses(self):
-        found = (self.fleet, *(report_of(each.member) for each in self.clusters))
+        found = (self.fleet, self.train.fleet, *(report_of(each.member) for each in self.clusters))
         return "\n".join(str(self.w.api.get(each)["status"]) for each in found)
 
     def disable_everywhere_by_mistake(self, name):
@@ -291,8 +307,9 @@ class History:
     def check(self):
         for oracle in self.oracles.values():
             oracle.check()
-        reached = {}
-        for each in (each for each in self.w.requests() if each.write and each.code < 300):
+        reached, writes = {}, [each for each in self.w.requests() if each.write and each.code < 300]
+        self.train.check(writes)
+        for each in writes:
             self.totals[each.verb] += 1
             if each.resource == "jobs" and each.verb != "delete":
                 reached.setdefault(each.name, set()).add(each.namespace)
@@ -318,6 +335,7 @@ def test_a_fleet_loses_nothing_and_converges(home, number):
                 history.converge()
     for each in clusters:
         each.api.delete(each.crd("Database"), wait=False)
+        each.api.delete(each.crd("Train"), wait=False)
         each.api.delete(each.namespace(), wait=False)
     print(f"totals: {dict(history.totals)}")
     assert history.totals["patch"] and history.totals["move_an_object"]

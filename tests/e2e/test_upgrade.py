@@ -13,9 +13,10 @@ import pytest
 from tests.support.api import eventually
 from tests.support.bystanders import arrives, repairs
 from tests.support.controllers import USER, controller, put, reaches
-from tests.support.fleets import join, over_secrets, reported, toggle
+from tests.support.fleets import join, over_secrets, reconcile_now, reported, rollout_is, toggle
 from tests.support.marks import long
 from tests.support.releases import release, unpack
+from tests.support.repositories import SETTINGS
 from tests.support.shapes import hook, simulated
 from tests.support.templates import CERTIFICATES, REMEMBERING, SECRET, SERVER
 
@@ -215,3 +216,24 @@ def test_a_rollout_that_halted_under_an_earlier_release_stays_halted(home, far, 
         put(w, w.addon(w.config_map(key="mended")))
         arrives(far[1], w.config_map(key="mended"))
         reported(w, spared, "ready")
+
+
+@pytest.mark.long
+@pytest.mark.xdist_group("far")
+def test_a_fleets_revision_is_pinned_without_a_rollout_and_can_be_gone_back_to(home, far, old):
+    w, (there, _) = home, far
+    join(w, "c0", there.kubeconfig, app="enabled")
+    put(w, w.chart(SETTINGS))
+    document = put(w, over_secrets(w, {"name": "app", "valuesFromCluster": {"key": "cluster.metadata.name"}}))
+    with release(old), controller(w) as running:
+        revision = rollout_is(w, document, updated=1)["revision"]
+        running.stop()
+    there.writes()
+    with controller(w):
+        rollout_is(w, document, version="1.0.0", versions={"1.0.0": 1}, revision=revision, rollout="complete")
+        assert there.object_writes() == []
+        w.chart_folder(SETTINGS, folder="app", chart_version="2.0.0")
+        reconcile_now(w, document)
+        rollout_is(w, document, versions={"2.0.0": 1}, rollout="complete")
+        assert w.cli("rollback", "app", "--fleet=fleet", "--yes").returncode == 0
+        arrives(there, w.config_map(version="1.0.0", key="c0"))

@@ -63,7 +63,7 @@ def test_a_rollback_keeps_the_newer_crds_and_runs_no_hook(w):
     assert (runs(w), w.api.get(w.account()), w.api.get(new)) == ("1.0.0", None, newer) and w.api.alive(added)
     assert w.api.get(w.deployment())["spec"]["template"]["spec"]["containers"][0]["image"] == "server:1"
     assert [(each["version"], each["outcome"], each["changes"]) for each in history(w)] == [
-        ("1.0.0", "ready", ["first install"]),
+        ("1.0.0", "ready", ["first revision"]),
         ("2.0.0", "rolled-back", ["version 1.0.0 -> 2.0.0"]),
         ("1.0.0", "ready", ["rollback", "version 2.0.0 -> 1.0.0"]),
     ]

@@ -12,7 +12,10 @@ GUARDS = [
     # model
     ("model.redaction.Redactor._without_escaped_secrets", "text", "quotes_with_escapes"),
     ("model.state._state_without_toggle", "State.DISABLED", "toggle_of_none"),
+    ("model.neighbours.may_be_ours", "dig(value, 'kind') == 'Addon'", "no_misspelt_document"),
     # controller, fleet
+    ("controller.reconciler.fleet._makes_no_revision", "''", "refused_commit_reach_no_cluster"),
+    ("controller.reconciler.last_good.find", "None", "remote_is_down"),
     ("controller.runtime.leader.writing_time", "lease_duration * 100", "cut_off_from_its_lease"),
     ("fleet.assign.blocked_by_rivals", "None", "two_claims"),
     ("fleet.approval.as_shown", "waiting", "only_what_was_shown"),
@@ -50,6 +53,21 @@ GUARDS = [
     ("engine.siblings.Siblings.wanted_later", "frozenset()", "yet_to_bring and sibling"),
     ("engine.siblings.Siblings.wanted_by_its_source", "frozenset()", "moves_between_local_sources"),
     # sources
+    ("sources.fetch.git.charts.check_lock", "None", "dependencies_come_from_its_lock"),
+    ("sources.fetch.git.remote.check_restricted", "None", "nothing_of_its_machine"),
+    ("sources.fetch.git.remote.isolated", "{}", "nothing_of_its_machine"),
+    ("sources.fetch.git.source.first_seen", "commit", "moved_tag_is_reported"),
+    ("sources.fetch.git.tree.leaves_the_tree", "False", "refused_by_name and symlink and manifests"),
+    ("sources.fetch.git.tree.refuse_a_pointer", "None", "refused_by_name and pointer and manifests"),
+    ("sources.fetch.git.tree.refuse_a_submodule", "None", "refused_by_name and submodule and manifests"),
+    ("sources.fetch.verify.is_another_version", "False", "cosign_verifies"),
+    ("sources.fetch.verify.local_chart", "chart.of_archive(files.read(path), '')", "provenance_of_a_local"),
+    (
+        "sources.fetch.verify.remote_chart",
+        "chart.of_archive((await pull.pull(programs.locate('helm'), source, access.credentials)).archive, '')",
+        "provenance_of_a_remote",
+    ),
+    ("sources.render.collect.is_encrypted", "False", "sops_has_encrypted and marks"),
     ("sources.fetch.fetcher.only_as_pinned", "artifact", "cannot_be_had"),
     ("sources.fetch.packing.leaves_its_folder", "False", "snapshot_names_no_file_outside"),
     ("sources.errors.without_secrets", "text", "no_error_of_the_cli"),

@@ -106,6 +106,42 @@ def apply(
 
 
 @app.command()
+def validate(
+    files: o.Files,
+    cluster: o.Samples = None,
+    kube_version: o.KubeVersion = None,
+    output: o.Output = None,
+    log_level: o.LogLevel = None,
+) -> None:
+    """Find all that is wrong with the documents and their sources, with no cluster."""
+    from addonctl.cli import offline, running
+    from addonctl.cli.settings import read
+
+    with running.reporting():
+        settings = read(locals())
+        running.run(settings, offline.validate(settings, offline.Given(files, cluster or (), kube_version)))
+
+
+@app.command()
+def render(
+    files: o.Files,
+    images: Annotated[bool, Option("--images", help="List the images instead, each with its mirror.")] = False,
+    cluster: o.Samples = None,
+    kube_version: o.KubeVersion = None,
+    output: o.Output = None,
+    owner: o.Owner = None,
+    log_level: o.LogLevel = None,
+) -> None:
+    """Print the objects with Secrets' values hidden, with no cluster."""
+    from addonctl.cli import offline, running
+    from addonctl.cli.settings import read
+
+    with running.reporting():
+        settings, given = read(locals()), offline.Given(files, cluster or (), kube_version)
+        running.run(settings, offline.render(settings, given, images=images))
+
+
+@app.command()
 def status(
     addon: Annotated[list[str] | None, Argument(help="Default: every addon on the cluster.")] = None,
     fleet: Annotated[str | None, Option(metavar="NAME", help="Show what this Fleet's clusters run.")] = None,

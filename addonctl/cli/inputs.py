@@ -14,9 +14,24 @@ from addonctl.model.state import State
 
 
 def read(paths: Sequence[Path] | None) -> tuple[list[Addon], list[Fleet]]:
-    found = [each for path in paths or () for each in (_from_stdin() if str(path) == "-" else documents.read(path))]
-    addons = documents.unique(each for each in found if isinstance(each, Addon))
-    return addons, documents.unique(each for each in found if isinstance(each, Fleet))
+    found, fleets, problems = read_all(paths)
+    for problem in problems:
+        raise problem
+    return found, fleets
+
+
+def read_all(paths: Sequence[Path] | None) -> tuple[list[Addon], list[Fleet], list[InvalidInput]]:
+    """The valid documents, and all that is wrong with the others."""
+    found, problems = dict[tuple[str, str], Addon | Fleet](), list[InvalidInput]()
+    for path in paths or ():
+        try:
+            valid, errors = (_from_stdin(), []) if str(path) == "-" else documents.read_all(path)
+        except InvalidInput as error:
+            valid, errors = [], [error]
+        problems += errors
+        problems += (documents.named_twice(e) for e in valid if found.setdefault((e.kind, e.name), e) is not e)
+    every = found.values()
+    return [each for each in every if isinstance(each, Addon)], [e for e in every if isinstance(e, Fleet)], problems
 
 
 def addons(paths: Sequence[Path] | None) -> list[Addon]:

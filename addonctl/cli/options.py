@@ -33,6 +33,11 @@ Regenerate = Annotated[
 Clusters = Annotated[
     list[str] | None, Option("--cluster", metavar="NAME", help="Only this cluster of the Fleet. Repeats.")
 ]
+Samples = Annotated[
+    list[Path] | None,
+    Option("--cluster", metavar="FILE", help="Sample cluster objects to resolve Fleets for. Repeats."),
+]
+KubeVersion = Annotated[str | None, Option(metavar="VERSION", help="The version that charts are told. Default: 1.34.")]
 Force = Annotated[bool, Option("--force", help="Also act on an addon that a controller drove last.")]
 Output = Annotated[str | None, Option("--output", "-o", metavar="text|json", help="The result's format.")]
 Everything = Annotated[bool, Option("--all", "-a", help="Show every object, unchanged ones too, and fold no rows.")]

@@ -121,7 +121,9 @@ class _Run:
         # By cluster and addon: the last result that the host has taken, as its assignment and hash.
         self._taken: dict[str, dict[str, tuple[Assignment, int]]] = {}
         self._queue = Worker[str]("clusters", runtime)
-        self._passes = AddonReconciler(options, runtime, RenderCache(), management, self._publish, self._queue.add)
+        self._passes = AddonReconciler(
+            options, runtime, RenderCache(resync=options.resync), management, self._publish, self._queue.add
+        )
         known = Documents({name: AddonDocument(addon, manager=identity) for name, addon in addons.items()}, identity)
         self._clusters = ClusterReconciler(
             lambda name: self._specs.get(name, ClusterSpec()), known, self._passes, self._queue.add

@@ -49,7 +49,7 @@ class Handlers:
     caches: Caches
     # Enqueues a pass over an addon on a cluster.
     enqueue_pass: Callable[[tuple[str, str]], None]
-    # Makes the next pass resolve an addon's version range anew.
+    # Makes the next pass resolve an addon's version range or branch anew.
     expire: Callable[[Addon], None]
 
     def __init__(self, queues: Queues, shard: Shard) -> None:
@@ -60,7 +60,7 @@ class Handlers:
             if old.warnings != new.warnings:
                 self.enqueue_pass((MANAGEMENT, name))
             return
-        if old and new and old.toggle.reconcile != new.toggle.reconcile:
+        if old and new:
             self.expire(new.addon)
         self._queues.references.add(name)
         self._own_addon(name)
@@ -71,11 +71,9 @@ class Handlers:
             self._members(fleet)
 
     def values_changed(self, name: str) -> None:
-        """Credentials among them may let a source be fetched."""
+        """Credentials and keys are among them."""
         for fleet in self.caches.fleets_with(name):
-            cached = self.caches.revisions.get((fleet, name))
-            if cached and cached.resolved.problems:
-                self._revision(fleet, name)
+            self._revision(fleet, name)
 
     def fleet_changed(self, name: str, old: CachedFleet | None, new: CachedFleet | None) -> None:
         if old and new and (old.version, old.reconcile) == (new.version, new.reconcile):

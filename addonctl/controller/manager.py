@@ -62,7 +62,7 @@ class Manager:
         self._on = Handlers(queues, setup.shard)
         self._caches = self._on.caches = self._informers()
         self._writer = StatusWriter(client, partial(queues.events.add, "events"))
-        cache = RenderCache(confinement=Confinement(setup.source_root))
+        cache = RenderCache(confinement=Confinement(setup.source_root), resync=setup.options.resync)
         self._addons = AddonReconciler(setup.options, self._runtime, cache, client, self._passed, queues.cluster)
         self._fetcher, self._on.expire, self._on.enqueue_pass = (
             cache.fetcher,

@@ -46,6 +46,8 @@ class Failed:
     # BLOCKED if addonctl itself refuses.
     phase: Phase = Phase.FAILED
     timed_out: bool = False
+    # The kind of the exception behind it, if there was one.
+    error: type[Exception] | None = None
 
 
 Outcome = Done | PlanAgain | Wait | Failed

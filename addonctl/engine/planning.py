@@ -7,7 +7,7 @@ from functools import partial
 from typing import TypeVar
 
 from addonctl.engine.connection import ClusterConnection
-from addonctl.engine.events import Emit, Recorded, Rendering
+from addonctl.engine.events import Emit, Recorded, Rendering, Warned
 from addonctl.engine.observe import Observer
 from addonctl.engine.render_cache import RenderCache
 from addonctl.engine.rendering import RenderedAddon, Renders, without_ignored_files
@@ -29,6 +29,7 @@ from addonctl.planner.objects.recording import with_generated_values
 from addonctl.planner.observed import ApplyFeedback, Observed, Read, Supply
 from addonctl.planner.owners import drivers
 from addonctl.planner.plan import Circumstances, Plan, PlanInput, Step, blocker, listed
+from addonctl.sources.errors import EmptyRender
 
 T = TypeVar("T")
 
@@ -41,7 +42,7 @@ class Decision:
     inputs: PlanInput
     stored: Stored
     rendered: RenderedAddon | None = None
-    # A checkpoint has confirmed that there is nothing to do. Such a plan is never executed.
+    # There is nothing to do, as a checkpoint or an empty render has shown. Such a plan is never executed.
     confirmed: bool = False
 
 
@@ -127,8 +128,17 @@ class Planning:
                 await self.connection.discovery()
             self.renders.try_again(self.name)
         self.renders.renew(self.name, frozen.named_in(stored.inventory, inputs.regenerate))
+        try:
+            return await self._from_its_source(stored)
+        except EmptyRender:
+            return Decision(enable.skipped(inputs), inputs, stored, confirmed=True)
+
+    async def _from_its_source(self, stored: Stored) -> Decision:
+        artifact = (await self.renders.input(self.name)).artifact
+        for warning in artifact.warnings:
+            self.emit(Warned(warning))
         if not await self.renders.at_hand(self.name):
-            if confirmed := await self._confirm(stored):
+            if history.has_seen(stored.inventory, artifact.tag) and (confirmed := await self._confirm(stored)):
                 return confirmed
             self.emit(Rendering())
         rendered = await self.renders.get(self.name)

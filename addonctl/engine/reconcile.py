@@ -53,7 +53,8 @@ class Reconciler:
         try:
             outcome = without_the_cluster(self.request, name) or await self._reconcile(name, emit, previous)
         except Exception as error:
-            outcome = Failed(crashes.explain(error, cluster=self.connection.client.access.host, addon=name))
+            message = crashes.explain(error, cluster=self.connection.client.access.host, addon=name)
+            outcome = Failed(message, error=type(error))
         if isinstance(outcome, Done):
             self._cache.release(self.connection, name)
         else:

@@ -81,10 +81,16 @@ def is_shareable(render: Render) -> bool:
 class RenderCache:
     """One serves every cluster of a process."""
 
-    def __init__(self, programs: Mapping[str, Path] | None = None, confinement: Confinement | None = None) -> None:
+    def __init__(
+        self,
+        programs: Mapping[str, Path] | None = None,
+        confinement: Confinement | None = None,
+        resync: float | None = None,
+    ) -> None:
+        """`resync` is given for a controller."""
         scratch.sweep()
         disk, self._programs = DiskCache(), Programs(programs or {})
-        self.fetcher = Fetcher(self._programs, disk, confinement)
+        self.fetcher = Fetcher(self._programs, disk, confinement, resync)
         self.checkpoints = Checkpoints(disk)
         # By input: a render for each set of capabilities that has been met.
         self._shared: Lru[list[Render]] = Lru(_SHARED_INPUTS)

@@ -2,10 +2,11 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import AsyncIterator, Iterator, Mapping
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
+from copy import copy
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 from addonctl import crashes
 from addonctl.engine import content, values
@@ -20,11 +21,12 @@ from addonctl.model.errors import AddonctlError, SourceError
 from addonctl.model.inventory import Inventory
 from addonctl.model.objects import Ref
 from addonctl.model.redaction import Redactor, strings_in
-from addonctl.model.revision import OWN, Pin, Revision, is_local, needs_a_pin, spec_of
+from addonctl.model.revision import OWN, Revision, needs_a_pin, spec_of
 from addonctl.planner.objects import revisions, stored
 from addonctl.planner.objects.desired import Desired
 from addonctl.planner.observed import Supply
-from addonctl.sources.errors import as_source_error
+from addonctl.sources.errors import EmptyRender, as_source_error
+from addonctl.sources.fetch.packing import worth_storing
 from addonctl.sources.render.renderer import RenderInput
 
 # A disabled addon renders only to say what it leaves alone, which must not hold up its removal.
@@ -42,8 +44,8 @@ class RenderedAddon:
     @cached_property
     def snapshot(self) -> Snapshot:
         addon, artifact = self.given.addon, self.given.artifact
-        pins = {OWN: Pin(artifact.version, artifact.digest)} if needs_a_pin(addon) else {}
-        return Snapshot(Revision(spec_of(addon), pins=pins), str(addon._base), artifact if is_local(addon) else None)
+        pins = {OWN: artifact.pin} if needs_a_pin(addon) else {}
+        return Snapshot(Revision(spec_of(addon), pins=pins), str(addon._base), worth_storing(addon, artifact))
 
     @cached_property
     def from_secrets(self) -> Redactor:
@@ -71,7 +73,7 @@ class Renders:
         self._cache, self._connection, self._request, self._in_force = cache, connection, request, in_force
         self._inputs: dict[str, tuple[RenderInput, Values]] = {}
         self._rendered: dict[str, RenderedAddon] = {}
-        self._failures: dict[str, str] = {}
+        self._failures: dict[str, SourceError] = {}
         self._inventories: dict[str, Inventory | None] = {}
         self._renewing: dict[str, frozenset[Ref]] = {}
         self._locks = defaultdict[str, asyncio.Lock](asyncio.Lock)
@@ -101,7 +103,7 @@ class Renders:
                 return earlier
             given, found = await self._resolve(name)
             given = earlier.given if earlier else await self._numbered(given)
-            with as_source_error(given.addon, _texts(found)):
+            with as_source_error(given.addon, strings_in(found.merged)):
                 if earlier and earlier.render.rendered.holds_on(apis):
                     render = earlier.render
                 else:
@@ -129,20 +131,21 @@ class Renders:
             async with asyncio.timeout(_OPTIONAL_SECONDS):
                 return (await self.get(name)).desired
         except Exception as error:
-            self._failures[name] = (
-                "it took too long." if isinstance(error, TimeoutError) else crashes.explain(error, addon=name)
-            )
+            cause = "it took too long." if isinstance(error, TimeoutError) else crashes.explain(error, addon=name)
+            self._failures[name] = SourceError(cause)
             return None
 
     async def supply(self, name: str) -> Supply | None:
         """None if the sibling does not render. Its failure is its own, unless a cluster is away for the moment."""
         try:
             rendered = await self.get(name)
+        except EmptyRender:
+            return Supply(skipped=True)
         except Exception as error:
             if isinstance(error, Unreachable) or (isinstance(error, ApiError) and error.transient):
                 raise
             if not isinstance(error, AddonctlError):
-                self._failures[name] = crashes.explain(error, addon=name)
+                self._failures[name] = SourceError(crashes.explain(error, addon=name))
             return None
         return rendered.desired.supply(rendered.given.addon.namespace)
 
@@ -152,7 +155,7 @@ class Renders:
         async with self._turn(name):
             given, found = await self._resolve(name)
             try:
-                with as_source_error(given.addon, _texts(found)):
+                with as_source_error(given.addon, strings_in(found.merged)):
                     render = await self._cache.get_offline(await self._numbered(given), apis)
                     return frozenset((await render.prepare(given, apis, owner)).objects)
             except SourceError:
@@ -172,9 +175,9 @@ class Renders:
     async def _resolve(self, name: str) -> tuple[RenderInput, Values]:
         if name not in self._inputs:
             assignment = self._request.assignments[name]
-            found = await values.resolve(assignment, self._connection.management)
-            with as_source_error(assignment.addon, _texts(found)):
-                artifact = await content.fetch(self._cache.fetcher, self._connection, assignment, found.credentials)
+            artifact = await content.fetch(self._cache.fetcher, self._connection, assignment, self._request.made)
+            read = partial(values.read_from, self._connection.management)
+            found = await values.resolve(assignment, read, artifact.values)
             self._inputs[name] = RenderInput(assignment.addon, artifact, found.merged), found
         return self._inputs[name]
 
@@ -183,11 +186,11 @@ class Renders:
         """One caller for an addon at a time. A source's failure is remembered for the others."""
         async with self._locks[name]:
             if name in self._failures:
-                raise SourceError(self._failures[name])
+                raise copy(self._failures[name])
             try:
                 yield
             except SourceError as error:
-                self._failures[name] = str(error)
+                self._failures[name] = copy(error)
                 raise
 
 
@@ -196,8 +199,3 @@ def without_ignored_files(inventory: Inventory | None, given: RenderInput) -> In
     if not (unfiltered := given.artifact.unfiltered_digest):
         return inventory
     return revisions.renamed(inventory, given.addon, *map(given.chart_revision, (unfiltered, given.artifact.digest)))
-
-
-def _texts(found: Values) -> Iterator[str]:
-    yield from strings_in(found.merged)
-    yield from found.credentials.values()

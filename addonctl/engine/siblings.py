@@ -2,9 +2,9 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
-from addonctl.engine import values
+from addonctl.engine import content, values
 from addonctl.engine.connection import ClusterConnection
 from addonctl.engine.render_cache import RenderCache
 from addonctl.engine.rendering import Renders
@@ -15,14 +15,16 @@ from addonctl.model.guard import guard
 from addonctl.model.inventory import InputDigests, Inventory
 from addonctl.model.objects import Ref, digest
 from addonctl.model.results import Reason
+from addonctl.sources.errors import RemoteDown
 from addonctl.sources.fetch import fetcher
+from addonctl.sources.fetch.artifact import Artifact
 from addonctl.sources.render.renderer import RenderInput
 
-_RENDERED_FROM = {"namespace", "source", "values", "values_from", "patches", "hooks", "crds"}
+_RENDERED_FROM = {"namespace", "source", "values", "values_from", "values_files", "patches", "images", "hooks", "crds"}
 
 
 def input_digests(assignment: Assignment, given: RenderInput) -> InputDigests:
-    return InputDigests(_spec_digest(assignment), given.artifact.digest[:24], digest(dict(given.values)))
+    return InputDigests(_spec_digest(assignment), given.artifact.pin.digest[:24], digest(dict(given.values)))
 
 
 def _spec_digest(assignment: Assignment) -> str:
@@ -65,14 +67,21 @@ class Siblings:
 
     @guard
     async def wanted_by_its_source(self, name: str) -> frozenset[Ref] | None:
-        """By local files that have changed, and of which the Fleet has yet to make a revision."""
+        """By files that have changed, on disk or in Git, and of which the Fleet has yet to make a revision."""
         own = self.request.assignments[name]
-        if (last := own.pending or own).pin is None or not fetcher.is_at_hand(last.addon):
+        if (last := own.pending or own).pin is None or not (fetcher.is_at_hand(last.addon) or last.pin.commit):
             return frozenset()
-        with suppress(AddonctlError):
-            if (await self.cache.fetcher.fetch(last.addon, {})).digest == last.pin.digest:
+        try:
+            if (await self._fetch(replace(last, pin=None))).pin.digest == last.pin.digest:
                 return frozenset()
+        except (RemoteDown, values.MissingValues):
+            return frozenset()
+        except AddonctlError:
+            return None
         return await _rendered(self._unpinned, name)
+
+    async def _fetch(self, assignment: Assignment) -> Artifact:
+        return await content.fetch(self.cache.fetcher, self.connection, assignment, self.request.made)
 
     async def _by_inventory(self, name: str) -> frozenset[Ref] | None:
         try:
@@ -87,23 +96,26 @@ class Siblings:
     @guard
     async def may_have_changed(self, name: str, inventory: Inventory) -> bool:
         """Since its last whole apply. A part of its input that is out of reach counts as unchanged."""
-        assignment, applied, credentials = self.request.assignments[name], inventory.input, dict[str, str]()
+        assignment, applied = self.request.assignments[name], inventory.input
+        addon, source = assignment.addon, assignment.addon.spec.source
         if not (inventory.installed and applied and applied.spec == _spec_digest(assignment)):
             return True
         try:
-            found = await values.resolve(assignment, self.connection.management)
-            credentials = found.credentials
-            if digest(found.merged) != applied.values:
-                return True
-        except (values.MissingValues, ClusterError):
-            pass
-        if assignment.pin:
-            return not assignment.pin.digest.startswith(applied.content)
-        try:
-            artifact = await self.cache.fetcher.fetch(assignment.addon, credentials)
+            artifact = await self._fetch(assignment)
+        except (RemoteDown, values.MissingValues, ClusterError):
+            artifact = None
         except SourceError:
-            return fetcher.is_at_hand(assignment.addon)
-        return not artifact.digest.startswith(applied.content)
+            if not assignment.pin and (fetcher.is_at_hand(addon) or (source and source.git)):
+                return True
+            artifact = None
+        if (pin := assignment.pin or (artifact and artifact.pin)) and not pin.digest.startswith(applied.content):
+            return True
+        with suppress(values.MissingValues, ClusterError):
+            if artifact or not addon.spec.values_files:
+                read = partial(values.read_from, self.connection.management)
+                found = await values.resolve(assignment, read, artifact.values if artifact else {})
+                return digest(found.merged) != applied.values
+        return False
 
 
 async def _rendered(renders: Renders, name: str) -> frozenset[Ref] | None:

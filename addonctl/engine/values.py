@@ -2,7 +2,7 @@
 
 import base64
 import re
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,8 +14,24 @@ from addonctl.model.errors import InvalidInput, SourceError
 from addonctl.model.objects import CONFIG_MAP, SECRET, Obj, Ref
 from addonctl.model.redaction import strings_in
 from addonctl.model.source import ValuesFrom, keys_of
+from addonctl.sources.errors import FetchFailed
+from addonctl.sources.fetch.access import SourceAccess
+from addonctl.sources.render.collect import SOPS_VALUE
 
-_CREDENTIALS = {"username", "password", "token", ".dockerconfigjson", "ca.crt"}
+_CREDENTIALS = {
+    "username",
+    "password",
+    "token",
+    ".dockerconfigjson",
+    "ca.crt",
+    "bearerToken",
+    "identity",
+    "known_hosts",
+}
+_NO_CLUSTER = "valuesFrom and secretRef need a cluster to read from. Give the controller a kubeconfig."
+
+# As `read_from`.
+Read = Callable[[ValuesFrom], Awaitable[Any]]
 
 
 class MissingValues(SourceError):
@@ -25,7 +41,6 @@ class MissingValues(SourceError):
 @dataclass(slots=True)
 class Values:
     merged: Obj = field(default_factory=dict, repr=False)
-    credentials: dict[str, str] = field(default_factory=dict, repr=False)
     # The texts among them that came from Secrets.
     secrets: set[str] = field(default_factory=set, repr=False)
     # For each entry of valuesFrom: whether it gave any value.
@@ -33,29 +48,27 @@ class Values:
 
 
 def reads(addon: Addon) -> list[Ref]:
-    """The objects that an addon takes values or credentials from."""
-    login = addon.spec.source.credentials if addon.spec.source else None
-    return [
-        *map(ref_of, addon.spec.values_from),
-        *([Ref(*SECRET, login.namespace, login.name)] if login else []),
-    ]
+    """The objects that an addon takes values, credentials or keys from."""
+    source = addon.spec.source
+    named = (source.credentials, source.verify and source.verify.secret_ref) if source else ()
+    return [*map(ref_of, addon.spec.values_from), *(Ref(*SECRET, each.namespace, each.name) for each in named if each)]
 
 
 def ref_of(entry: ValuesFrom) -> Ref:
     return Ref(*(SECRET if entry.secret else CONFIG_MAP), entry.key_ref.namespace, entry.key_ref.name)
 
 
-async def resolve(assignment: Assignment, client: Client | None) -> Values:
-    """A Fleet's entry wins over the Addon. Then come single values: each `targetPath`, and last the overrides."""
+async def resolve(assignment: Assignment, read: Read, files: Mapping[str, bytes]) -> Values:
+    """`files` come first. A Fleet's entry wins over the Addon. Then come each `targetPath`, and last the overrides."""
     addon, entry = assignment.addon, assignment.entry
-    if reads(addon) and client is None:
-        raise SourceError("valuesFrom and secretRef need a cluster to read from. Give the controller a kubeconfig.")
     values, targeted = Values(), list[tuple[str, Any]]()
+    for name, data in files.items():
+        found = _document(data, name, "valuesFiles")
+        values.supplied[f"the file {name}"], values.merged = bool(found), merged(values.merged, found)
     own = [(_origin(each), each) for each in addon.spec.values_from]
     for sources, inline in ((own, addon.spec.values), (list(entry.values_from.items()), entry.values)):
         for name, source in sources:
-            assert client
-            found = await _read(client, source)
+            found = await read(source)
             values.supplied[name] = bool(found.strip() if isinstance(found, str) else found)
             if source.secret:
                 values.secrets.update(strings_in(found))
@@ -68,25 +81,28 @@ async def resolve(assignment: Assignment, client: Client | None) -> Values:
         if len(keys := keys_of(path)) > limits.NESTING or nesting.too_deep(value):
             raise SourceError(f"a value {nesting.TOO_DEEP}.")
         values.merged = _with(values.merged, keys, value)
-    values.credentials = await credentials(addon, client) if client else {}
     return values
 
 
-async def credentials(addon: Addon, client: Client) -> dict[str, str]:
-    if (login := addon.spec.source.credentials if addon.spec.source else None) is None:
-        return {}
-    ref = Ref(*SECRET, login.namespace, login.name)
-    data = await _data(client, ref) or {}
-    if found := {key: _text(data[key], f"{key} of {ref}") for key in _CREDENTIALS & data.keys()}:
-        return found
-    raise MissingValues(f"secretRef: {ref} does not exist, or has none of {', '.join(sorted(_CREDENTIALS))}.")
+async def access_to_source(addon: Addon, client: Client | None) -> SourceAccess:
+    source, credentials, keys = addon.spec.source, dict[str, str](), dict[str, bytes]()
+    if source and (login := source.credentials):
+        ref = Ref(*SECRET, login.namespace, login.name)
+        data = await _data(client, ref) or {}
+        if not (credentials := {key: _text(data[key], f"{key} of {ref}") for key in _CREDENTIALS & data.keys()}):
+            raise MissingValues(f"secretRef: {ref} does not exist, or has none of {', '.join(sorted(_CREDENTIALS))}.")
+    if source and source.verify:
+        ref = Ref(*SECRET, source.verify.secret_ref.namespace, source.verify.secret_ref.name)
+        if not (keys := await _data(client, ref) or {}):
+            raise FetchFailed(f"verify: {ref} does not exist or is empty, so the chart is not used.")
+    return SourceAccess(credentials, keys)
 
 
 def _origin(source: ValuesFrom) -> str:
     return f"{source.key_ref.key} of {ref_of(source)}"
 
 
-async def _read(client: Client, source: ValuesFrom) -> Any:
+async def read_from(client: Client | None, source: ValuesFrom) -> Any:
     """Text for a `targetPath`, and else a mapping. None if it is optional and absent."""
     ref, key = ref_of(source), source.key_ref.key
     data = await _data(client, ref)
@@ -98,7 +114,9 @@ async def _read(client: Client, source: ValuesFrom) -> Any:
     raise MissingValues(f"valuesFrom: {ref} {problem}. Create it, or mark the entry optional.")
 
 
-async def _data(client: Client, ref: Ref) -> dict[str, bytes] | None:
+async def _data(client: Client | None, ref: Ref) -> dict[str, bytes] | None:
+    if client is None:
+        raise SourceError(_NO_CLUSTER)
     if (found := await client.get(ref)) is None:
         return None
     encoded = found.get("data" if ref.group_kind == SECRET else "binaryData") or {}
@@ -113,15 +131,18 @@ def _text(data: bytes, origin: str) -> str:
         raise SourceError(f"{origin} is not UTF-8 text.") from None
 
 
-def _document(data: bytes, origin: str) -> Any:
+def _document(data: bytes, origin: str, key: str = "valuesFrom") -> Any:
     try:
         documents = [each.value for each in yamlio.parse(data, origin)]
     except InvalidInput as error:
-        raise SourceError(f"valuesFrom: {error}") from None
+        raise SourceError(f"{key}: {error}") from None
     found: Obj = {}
     for document in documents:
         if not isinstance(document, dict):
-            raise SourceError(f"valuesFrom: {origin} is not a mapping of values. For one value, give targetPath.")
+            advice = " For one value, give targetPath." * (key == "valuesFrom")
+            raise SourceError(f"{key}: {origin} is not a mapping of values.{advice}")
+        if any(SOPS_VALUE in text for text in strings_in(document)):
+            raise SourceError(f"{key}: {origin} is still encrypted by SOPS. Put it, decrypted, in a Secret.")
         found = merged(found, document)
     return found
 

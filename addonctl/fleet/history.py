@@ -34,9 +34,10 @@ def _changes(before: tuple[HistoryEntry, Snapshot | None], now: tuple[HistoryEnt
     (old, old_snapshot), (new, new_snapshot) = before, now
     if new.rollback:
         yield "rollback"
-    for key in (key for key in new.pins if key in old.pins and old.pins[key] != new.pins[key]):
+    for key in (key for key in new.pins if key in old.pins and old.pins[key].content != new.pins[key].content):
         was, becomes, whose = old.pins[key].version, new.pins[key].version, f" of the override {key}" * (key != OWN)
-        yield f"content{whose}" if was == becomes else f"version{whose} {was} -> {becomes}"
+        commit = f" (commit {new.pins[key].commit[:12]})" * bool(new.pins[key].commit)
+        yield (f"content{whose}" if was == becomes else f"version{whose} {was} -> {becomes}") + commit
     if old_snapshot and new_snapshot:
         places = _places(old_snapshot.revision.spec, new_snapshot.revision.spec, "")
         yield from (each for each in places if each != "source.helm.version" or old.version == new.version)

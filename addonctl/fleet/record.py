@@ -102,7 +102,7 @@ class Record:
             self,
             specs={**self.specs, name: revision.spec},
             entries={**self.entries, name: revision.entry},
-            pins={**self.pins, name: {**self.pins.get(name, {}), **revision.pins}},
+            pins={**self.pins, name: {**revision.pins, **self.pins.get(name, {})}},
         )
 
     def in_use(self) -> set[str]:

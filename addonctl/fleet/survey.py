@@ -110,12 +110,14 @@ class Survey:
     ) -> Documents:
         """With `supposed`, the records say what is coming, so no source is resolved."""
         addons, resolved = await self._addons(fleets, given), dict[tuple[str, str], Revision]()
+        rollouts = await self._rollouts() | dict(supposed or {})
         for fleet, entry in [(each, entry) for each in fleets for entry in each.spec.addons]:
             tailoring.check(addon := addons[entry.name].addon, entry)
             if supposed is None:
-                found = await pinning.resolve(self._cache.fetcher, self._client, addon, entry)
+                stored = rollouts.get((fleet.name, entry.name))
+                record = stored.readable if stored else None
+                found = await pinning.resolve(self._cache.fetcher, self._client, addon, entry, record)
                 resolved[fleet.name, entry.name] = found.snapshot.revision
-        rollouts = await self._rollouts() | dict(supposed or {})
         return Documents(addons, await read_uid(self._client), self._installation.owner, rollouts, resolved)
 
     async def _cluster(

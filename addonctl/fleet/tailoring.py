@@ -33,9 +33,9 @@ def tailored(base: Assignment, revision: Revision, entry: FleetAddon, cluster: C
     addon, values, version = base.addon, entry.values, OWN
     for each in (each for each in entry.overrides if _matches(each, cluster, data)):
         values, version = merged(values, each.values), each.version or version
-        if each.patches:
-            spec = addon.spec.model_copy(update={"patches": [*addon.spec.patches, *each.patches]})
-            addon = addon.model_copy(update={"spec": spec})
+        if each.patches or each.images:
+            more = {"patches": [*addon.spec.patches, *each.patches], "images": [*addon.spec.images, *each.images]}
+            addon = addon.model_copy(update={"spec": addon.spec.model_copy(update=more)})
     sources = {_label(each): _source(each, data) for each in entry.values_from}
     single = _from_cluster(entry, data)
     return replace(

@@ -19,7 +19,7 @@ from addonctl.model.schema import (
     Text,
     matching,
 )
-from addonctl.model.source import Patch, Source, ValuesFrom
+from addonctl.model.source import ImageRule, Patch, Source, ValuesFrom
 from addonctl.model.state import State
 
 # A kind that is misspelt would match nothing, and so switch its guard off.
@@ -83,10 +83,17 @@ class AddonSpec(Model):
         default=None, description="Where the objects come from. Only an enabled addon needs one."
     )
     values: dict[str, Any] = Field(default_factory=dict, repr=False, description="Values for a Helm chart.")
+    values_files: list[Text] = Field(
+        default_factory=list, description="Files of values, beside the document or inside `git`. All other values win."
+    )
     values_from: list[ValuesFrom] = Field(
         default_factory=list, description="Values for a Helm chart, from Secrets and ConfigMaps."
     )
     patches: list[Patch] = Field(default_factory=list, description="Patches for the rendered objects of any source.")
+    images: list[ImageRule] = Field(default_factory=list, description="Rewrites the images of all pod templates.")
+    when_empty: Literal["error", "skip"] = Field(
+        default="error", description="With `skip`, an empty render means not for this cluster, and prunes nothing."
+    )
     depends_on: list[Name] = Field(
         default_factory=list,
         description="Addons that must be ready before this one is installed or upgraded, and are removed after it.",
@@ -141,8 +148,8 @@ class AddonSpec(Model):
     def _check(self) -> Self:
         if self.state is State.ENABLED and not self.source:
             raise ValueError("an enabled addon needs a source")
-        if (self.values or self.values_from) and self.source and not self.source.helm:
-            raise ValueError("values and valuesFrom are for a helm source; use patches for the others")
+        if (self.values or self.values_from or self.values_files) and self.source and not self.source.helm:
+            raise ValueError("valuesFiles, values and valuesFrom are for a helm source; use patches for the others")
         removable = [kind for _, kind in (*WEBHOOKS, API_SERVICE)]
         if any(selector.kind not in removable for selector in self.also_remove):
             raise ValueError(f"alsoRemove takes only the kinds {', '.join(removable)}")

@@ -9,7 +9,7 @@ from typing import Any, TypeVar, get_args
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from addonctl.model import files, nesting, yamlio
+from addonctl.model import files, neighbours, nesting, yamlio
 from addonctl.model.addon import Addon
 from addonctl.model.errors import InvalidDocument, InvalidInput
 from addonctl.model.fleet import Fleet
@@ -28,19 +28,44 @@ def load(*paths: str | os.PathLike[str]) -> list[Addon]:
 
 
 def read(path: Path) -> list[Addon | Fleet]:
-    found = [addon for file in files.manifests_at(path) for addon in parse(files.read(file), str(file), file.parent)]
-    if not found:
-        raise InvalidInput(f"{path} holds no Addon document.")
+    found, problems = read_all(path)
+    for problem in problems:
+        raise problem
     return found
+
+
+def read_all(path: Path) -> tuple[list[Addon | Fleet], list[InvalidInput]]:
+    """The valid documents, and what is wrong with each other one. In a folder, their sources are passed over."""
+    found, problems, in_folder = list[Addon | Fleet](), list[tuple[Path | None, InvalidInput]](), path.is_dir()
+    for file in (each for each in files.manifests_at(path) if not (in_folder and neighbours.is_of_a_chart(each, path))):
+        items = list[Document]()
+        try:
+            items += (
+                item
+                for each in yamlio.parse(files.read(file), str(file), with_lines=True)
+                for item in _items(each, in_folder)
+            )
+        except InvalidInput as error:
+            problems.append((file, error))
+        for item in (each for each in items if not (in_folder and neighbours.is_passed_over(each.value, file, path))):
+            try:
+                found.append(_document(item, file.parent))
+            except InvalidInput as error:
+                problems.append((None if neighbours.may_be_ours(item.value) else file, error))
+    sources = neighbours.sources_of(each for each in found if isinstance(each, Addon)) if problems else []
+    errors = [
+        error for file, error in problems if not (in_folder and file and neighbours.is_within(file, sources, path))
+    ]
+    return found, errors if found or errors else [InvalidInput(f"{path} holds no Addon document.")]
 
 
 def parse(data: bytes, origin: str, base: Path) -> list[Addon | Fleet]:
     documents = yamlio.parse(data, origin, with_lines=True)
-    return [
-        validate(Fleet, item) if dig(item.value, "kind") == "Fleet" else addon_from(item, base)
-        for document in documents
-        for item in _items(document)
-    ]
+    return [_document(item, base) for document in documents for item in _items(document)]
+
+
+def _document(item: Document, base: Path) -> Addon | Fleet:
+    return validate(Fleet, item) if dig(item.value, "kind") == "Fleet" else addon_from(item, base)
 
 
 def addon_from(document: Document, base: Path) -> Addon:
@@ -79,8 +104,12 @@ def unique(documents: Iterable[D]) -> list[D]:
     by_name: dict[str, D] = {}
     for each in documents:
         if by_name.setdefault(each.name, each) is not each:
-            raise InvalidInput(f'two {each.kind} documents are named "{each.name}". Remove or rename one.')
+            raise named_twice(each)
     return list(by_name.values())
+
+
+def named_twice(document: Addon | Fleet) -> InvalidInput:
+    return InvalidInput(f'two {document.kind} documents are named "{document.name}". Remove or rename one.')
 
 
 def validate(model: type[M], document: Document) -> M:
@@ -93,8 +122,8 @@ def validate(model: type[M], document: Document) -> M:
         raise InvalidDocument(*lines) from None
 
 
-def _items(document: Document) -> Iterator[Document]:
-    for key, line in document.duplicates:
+def _items(document: Document, among_others: bool = False) -> Iterator[Document]:
+    for key, line in document.duplicates if not among_others or neighbours.may_be_ours(document.value) else ():
         raise InvalidInput(f'{document.origin}:{line}: the key "{key}" is given twice. Remove one.')
     items = dig(document.value, "items")
     if dig(document.value, "kind") not in ("List", "AddonList", "FleetList") or not isinstance(items, list):

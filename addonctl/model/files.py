@@ -8,6 +8,7 @@ from addonctl.model import limits
 from addonctl.model.errors import InvalidInput
 
 _SUFFIXES = (".yaml", ".yml", ".json")
+KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 
 
 def expand_home(path: str | os.PathLike[str]) -> Path:
@@ -55,4 +56,8 @@ def manifests_at(path: Path) -> list[Path]:
     """
     if not path.is_dir():
         return [path]
-    return [file for file in walk(path, hidden=False) if file.suffix.lower() in _SUFFIXES]
+    return [file for file in walk(path, hidden=False) if is_manifest(file.name)]
+
+
+def is_manifest(name: str) -> bool:
+    return name.lower().endswith(_SUFFIXES)

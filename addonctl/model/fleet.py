@@ -8,7 +8,7 @@ from addonctl.model.expressions import ClusterExpression
 from addonctl.model.policies import Removal, Rollout
 from addonctl.model.schema import LabelKey, Metadata, Model, Name, Subdomain, Text, matching
 from addonctl.model.selectors import LabelSelector
-from addonctl.model.source import Patch, ValuePath
+from addonctl.model.source import ImageRule, Patch, ValuePath
 from addonctl.model.state import State
 
 
@@ -108,6 +108,7 @@ class Override(Model):
     version: Text | None = Field(default=None, description="Another version, or range, of the addon's remote chart.")
     values: dict[str, Any] = Field(default_factory=dict, repr=False, description="Merged over the entry's values.")
     patches: list[Patch] = Field(default_factory=list, description="Applied after the addon's patches.")
+    images: list[ImageRule] = Field(default_factory=list, description="Added to the addon's rules. They win a tie.")
 
     @model_validator(mode="after")
     def _check(self) -> Self:

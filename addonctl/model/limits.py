@@ -9,6 +9,9 @@ YAML_NODES = 2_000_000
 ALIAS_BYTES = 16 * MIB
 OBJECTS = 10_000
 RENDER_SECONDS = 120
+# What one fetch may download: a commit's folders without their files, or all of it from a server with no filters.
+GIT_BYTES = 256 * MIB
+GIT_FILES = 20_000
 EXPRESSION_CHARS = 4096
 # A Secret holds 1 MiB. The margin is for what later passes add to each entry.
 INVENTORY_BYTES = 900 * 1024

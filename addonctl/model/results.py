@@ -82,6 +82,7 @@ class Reason(StrEnum):
     OWNS_DATA = "owns-data"
     SCALE_DOWN = "scale-down"
     NEWER = "newer"
+    EMPTY = "empty"
     # Of a Fleet, or of one of its addons.
     HALTED = "halted"
     INVALID = "invalid"

@@ -1,6 +1,6 @@
 """A revision: all that decides a render, pinned. And the history of the revisions that were applied."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property
@@ -19,6 +19,13 @@ class Pin(NamedTuple):
 
     version: str
     digest: str
+    # Where it was found in Git, and for a tag, what tells that from all others. They are no part of a revision's name.
+    commit: str = ""
+    tag: str = ""
+
+    @property
+    def content(self) -> tuple[str, str]:
+        return self.version, self.digest
 
 
 @dataclass(frozen=True)
@@ -32,12 +39,13 @@ class Revision:
     @cached_property
     def name(self) -> str:
         """For one that is new. A Fleet's record may know it under the name that it got before it had its pins."""
-        return digest([self.spec, self.entry, dict(self.pins)] if self.entry or self.pins else self.spec)[:12]
+        contents = {key: pin.content for key, pin in self.pins.items()}
+        return digest([self.spec, self.entry, contents] if self.entry or contents else self.spec)[:12]
 
     @cached_property
     def snapshot(self) -> str:
         """The key of the Secret that holds its documents and local files."""
-        return digest([self.spec, self.entry, self.pins.get(OWN)])[:12]
+        return digest([self.spec, self.entry, self.pins[OWN].content if OWN in self.pins else None])[:12]
 
     @property
     def version(self) -> str:
@@ -45,7 +53,7 @@ class Revision:
 
     def agrees_with(self, other: "Revision") -> bool:
         """Whether they are the same, as far as both are pinned."""
-        same_pins = all(self.pins[key] == other.pins[key] for key in self.pins.keys() & other.pins.keys())
+        same_pins = all(pin.content == other.pins.get(key, pin).content for key, pin in self.pins.items())
         return same_pins and (self.spec, self.entry) == (other.spec, other.entry)
 
 
@@ -59,15 +67,24 @@ def needs_a_pin(addon: Addon) -> bool:
     return source is not None and (source.manifests is None or source.manifests.path is not None)
 
 
-def is_local(addon: Addon) -> bool:
-    source = addon.spec.source
-    return needs_a_pin(addon) and not (source and source.helm and source.helm.remote)
+def is_from_files(addon: Addon) -> bool:
+    """On disk or in Git."""
+    return addon.spec.source is not None and addon.spec.source.path is not None
+
+
+def tags_in(pins: Iterable[Mapping[str, Pin]]) -> dict[str, str]:
+    """The commit at which each Git tag was found."""
+    return {each[OWN].tag: each[OWN].commit for each in pins if OWN in each and each[OWN].tag}
 
 
 def with_version(addon: Addon, version: str) -> Addon:
     source = addon.spec.source
     assert source and source.helm
-    source = source.model_copy(update={"helm": source.helm.model_copy(update={"version": version})})
+    return with_source(addon, helm=source.helm.model_copy(update={"version": version}))
+
+
+def with_source(addon: Addon, **changes: object) -> Addon:
+    source = addon.spec.source and addon.spec.source.model_copy(update=changes)
     return addon.model_copy(update={"spec": addon.spec.model_copy(update={"source": source})})
 
 

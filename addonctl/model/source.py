@@ -11,7 +11,7 @@ Url = Annotated[str, matching(r"^(https?|oci)://[^\s/@]+(/\S*)?$", "a URL withou
 
 
 class SecretRef(Model):
-    """A Secret with any of `username`, `password`, `token` (URLs), `.dockerconfigjson` (OCI) and `ca.crt`."""
+    """A Secret in the cluster that holds the documents. [Sources](sources.md#credentials) lists its keys."""
 
     namespace: Name = Field(description="The Secret's namespace.")
     name: Subdomain = Field(description="The Secret's name.")
@@ -80,27 +80,77 @@ class KustomizeSource(Model):
     path: Text = Field(description="The folder that holds `kustomization.yaml`.")
 
 
-class Source(Model):
-    """Give one of `helm`, `manifests` and `kustomize`. A relative path starts at the document's file."""
+# A subset of what Git allows. It leaves out all that Git would read as an option, a range or a pattern.
+GitName = Annotated[str, matching(r"^[^-+/\x00-\x20~^:?*\[\\][^\x00-\x20~^:?*\[\\]*$", "a name that Git allows")]
 
+
+class GitSource(Model):
+    """A Git repository. Give at most one of `branch`, `tag` and `commit`. Default: the repository's default branch."""
+
+    url: Text = Field(
+        description="As Git takes it. The controller takes only `https://`, `ssh://` and `user@host:path`."
+    )
+    branch: GitName | None = Field(default=None, description="A branch, which is followed.")
+    tag: GitName | None = Field(default=None, description="A tag. If it moves, that is reported and not followed.")
+    commit: Annotated[str, matching(r"^[0-9a-fA-F]{40}$", "a whole commit hash of 40 digits")] | None = Field(
+        default=None, description="A commit."
+    )
+    secret_ref: SecretRef | None = Field(default=None, description="Credentials, a CA or `known_hosts`.")
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if sum(each is not None for each in (self.branch, self.tag, self.commit)) > 1:
+            raise ValueError("give at most one of branch, tag and commit")
+        if re.match(r"[a-zA-Z+]+://[^/]*:[^/]*@", self.url):
+            raise ValueError("url must not hold a password; that goes in secretRef")
+        if self.url.startswith("-"):
+            raise ValueError("url must not start with a hyphen")
+        return self
+
+
+class Verify(Model):
+    """A chart is used only if one of these keys has signed it."""
+
+    secret_ref: SecretRef = Field(
+        description="PGP keyrings for its provenance, or for an OCI chart cosign public keys."
+    )
+
+
+class Source(Model):
+    """Give one of `helm`, `manifests` and `kustomize`. A relative path starts at the document's file, or in `git`."""
+
+    git: GitSource | None = Field(default=None, description="The repository in which the path lies.")
+    verify: Verify | None = Field(default=None, description="For a remote chart or a `.tgz`.")
     helm: HelmSource | None = Field(default=None, description="A Helm chart.")
     manifests: ManifestsSource | None = Field(default=None, description="Plain YAML or JSON.")
     kustomize: KustomizeSource | None = Field(default=None, description="A Kustomize overlay.")
     secret_ref: SecretRef | None = Field(
-        default=None, description="The same as `secretRef` inside `helm` or `manifests`."
+        default=None, description="The same as `secretRef` inside `git`, `helm` or `manifests`."
     )
 
     @property
     def credentials(self) -> SecretRef | None:
-        inner = self.helm or self.manifests
+        inner = self.git or self.helm or self.manifests
         return self.secret_ref or (inner.secret_ref if inner else None)
+
+    @property
+    def path(self) -> str | None:
+        """For a source that is files, on disk or in Git."""
+        if self.helm:
+            return None if self.helm.remote else self.helm.chart
+        files = self.manifests or self.kustomize
+        return files.path if files else None
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         self._exactly_one("helm", "manifests", "kustomize")
         remote = (self.helm and self.helm.remote) or (self.manifests and self.manifests.url)
-        if self.secret_ref and not remote:
+        if self.secret_ref and not (remote or self.git):
             raise ValueError("secretRef is for a remote source")
+        if self.git and self.path is None:
+            raise ValueError("with git, give a path inside the repository")
+        if self.verify and (self.git or not self.helm or not (remote or self.helm.chart.endswith(".tgz"))):
+            raise ValueError("verify is for a remote chart, or a local .tgz with its .prov beside it")
         return self
 
 
@@ -140,6 +190,23 @@ class ValuesFrom(Model):
     def _check(self) -> Self:
         self._exactly_one("secret", "config_map")
         return self
+
+
+# A registry's host has a dot or a port, or is localhost. No tag or digest follows the path.
+ImagePrefix = Annotated[
+    str,
+    matching(
+        r"^(localhost|[a-zA-Z0-9-]+(\.[a-zA-Z0-9-]+)+|[a-zA-Z0-9.-]+:[0-9]+)(/[a-z0-9][-a-z0-9._]*)*/?$",
+        "a registry with an optional path and no tag, such as docker.io/library",
+    ),
+]
+
+
+class ImageRule(Model):
+    """Where to pull images from instead. Tags and digests stay."""
+
+    from_: ImagePrefix = Field(alias="from", description="The start of an image's full name. The longest match wins.")
+    to: ImagePrefix = Field(description="What takes its place.")
 
 
 class PatchTarget(Model):

@@ -57,6 +57,8 @@ def unready(inputs: PlanInput) -> dict[str, str]:
 
     def ready(name: str) -> bool:
         inventory, supply = inputs.observed.inventory(name), inputs.observed.supply(name)
+        if supply and supply.skipped:
+            return True
         if inventory is None or not inventory.installed or (supply and supply.revision != inventory.revision):
             return False
         return status.healthy(inputs.observed, inventory)

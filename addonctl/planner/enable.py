@@ -62,6 +62,14 @@ def plan(inputs: PlanInput, desired: Desired, redactor: Redactor) -> Plan:
     )
 
 
+def skipped(inputs: PlanInput) -> Plan:
+    """For an empty render under `whenEmpty: skip`. What an earlier one has installed is neither repaired nor pruned."""
+    why, entries = "the source renders nothing for this cluster", inputs.entries.values()
+    steps = tuple(Step(each.ref, Action.KEEP, Reason.EMPTY, f"stays, although {why}.", entry=each) for each in entries)
+    fate = "its objects stay as they are. To remove them, disable it" if steps else "nothing is installed"
+    return Plan(steps, inputs.inventory, warnings=(f"{why}, so {fate}.",))
+
+
 def _rendered_steps(writer: Writer, warnings: list[str]) -> dict[Ref, Step]:
     """A step for each rendered object other than a hook. Adds to `warnings`."""
     inputs, desired = writer.inputs, writer.desired

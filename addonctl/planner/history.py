@@ -20,6 +20,11 @@ def is_rolling_back(inventory: Inventory | None, revision: str) -> bool:
     return last.revision != revision or (last.rollback and last.ending in _UNFINISHED)
 
 
+def has_seen(inventory: Inventory | None, tag: str) -> bool:
+    """Whether a Git tag's commit is on record, so that it will show if the tag moves. True for no tag."""
+    return not tag or tag in revisions.tags_in(each.pins for each in (inventory.history if inventory else ()))
+
+
 def with_entry(inputs: PlanInput, plan: Plan, entry: HistoryEntry, *, named: bool) -> Plan:
     """A change of settings alone is worth no write, unless a Fleet or a rollback has `named` the revision."""
     assert plan.inventory
@@ -27,7 +32,8 @@ def with_entry(inputs: PlanInput, plan: Plan, entry: HistoryEntry, *, named: boo
     if history and history[-1].revision == entry.revision:
         return plan
     applied = inputs.installed and plan.inventory.revision == plan.revision
-    if history and applied and not (named or history[-1].ending in _UNFINISHED):
+    new_tag = not all(has_seen(plan.inventory, each.tag) for each in entry.pins.values())
+    if history and applied and not (named or new_tag or history[-1].ending in _UNFINISHED):
         return plan
     if plan.blocked:
         return plan

@@ -76,6 +76,8 @@ class Supply:
     # Its own namespace, and the API versions and kinds of its CRDs.
     namespace: str = ""
     kinds: frozenset[tuple[GroupKind, str]] = frozenset()
+    # It renders nothing, and `whenEmpty` takes that as "not for this cluster".
+    skipped: bool = False
 
 
 class Sibling(Protocol):

@@ -13,6 +13,27 @@ from addonctl.sources.programs import ProgramFailed
 _LONGEST_CAUSE = 1500
 
 
+class FetchFailed(SourceError):
+    """The source's content could not be had, or was refused."""
+
+
+class RemoteDown(FetchFailed):
+    """A Git server does not answer, or does not let us in. That says nothing of the content."""
+
+
+class EmptyRender(SourceError):
+    """The source renders nothing, and the addon takes that as "not for this cluster"."""
+
+
+@contextmanager
+def fetching(addon: Addon, credentials: Iterable[str]) -> Iterator[None]:
+    try:
+        with as_source_error(addon, credentials):
+            yield
+    except SourceError as error:
+        raise error if isinstance(error, FetchFailed) else FetchFailed(str(error)) from None
+
+
 @contextmanager
 def as_source_error(addon: Addon, given: Iterable[str]) -> Iterator[None]:
     """Around fetching and rendering. `given` are the addon's values and credentials, and is read only on a failure."""

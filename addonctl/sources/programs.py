@@ -1,4 +1,4 @@
-"""Running Helm and Kustomize: no shell, a time limit, and no process left behind."""
+"""Running Helm, Kustomize, Git and cosign: arguments that stay text, a time limit, and no process left behind."""
 
 import asyncio
 import os
@@ -28,7 +28,7 @@ class ProgramFailed(SourceError):
 
 @dataclass(slots=True)
 class Programs:
-    """Where Helm and Kustomize are."""
+    """Where the programs are."""
 
     # By name. The others are looked for on PATH.
     known: Mapping[str, Path] = field(default_factory=dict)
@@ -42,14 +42,23 @@ class Programs:
 
 
 async def run(
-    program: Path, arguments: Sequence[str], *, env: Mapping[str, str] | None = None, inherited: Sequence[int] = ()
+    program: Path,
+    arguments: Sequence[str],
+    *,
+    env: Mapping[str, str | None] | None = None,
+    inherited: Sequence[int] = (),
+    stdin: int = DEVNULL,
+    with_stderr: bool = False,
+    largest_file: int | None = None,
 ) -> bytes:
-    """What it prints. `inherited` are file descriptors that it may read."""
-    process = await _start(program, arguments, env or {}, inherited)
+    """What it prints. `inherited` are file descriptors that it may read. None in `env` takes a variable away."""
+    # The shell counts in blocks of 512 bytes.
+    limited = ["/bin/sh", "-c", 'ulimit -f "$0" && exec "$@"', str(largest_file // 512)] if largest_file else []
+    process = await _start([*limited, str(program), *arguments], env or {}, inherited, stdin)
     with ExitStack() as stack:
         try:
             stack.enter_context(_ending_with_us(process.pid))
-            return await _output(program, process)
+            return await _output(program, process, with_stderr=with_stderr)
         finally:
             if process.returncode is None:
                 await _kill(process)
@@ -66,7 +75,7 @@ def _ending_with_us(group: int) -> Iterator[None]:
             shell.kill()
 
 
-async def _output(program: Path, process: Process) -> bytes:
+async def _output(program: Path, process: Process, *, with_stderr: bool) -> bytes:
     assert process.stdout and process.stderr
     errors = asyncio.create_task(_tail(process.stderr))
     try:
@@ -87,20 +96,21 @@ async def _output(program: Path, process: Process) -> bytes:
     if code:
         cause = _cause(said) or f"{program.name} stopped with code {code}"
         raise ProgramFailed(cause, output.decode(errors="replace"))
-    return bytes(output)
+    return bytes(output) + (said.encode() if with_stderr else b"")
 
 
-async def _start(program: Path, arguments: Sequence[str], env: Mapping[str, str], inherited: Sequence[int]) -> Process:
+async def _start(
+    command: Sequence[str], env: Mapping[str, str | None], inherited: Sequence[int], stdin: int
+) -> Process:
     # Helm's variables could point it at another cluster, or make it print values.
     ours = {k: v for k, v in os.environ.items() if not k.startswith(("HELM_KUBE", "HELM_DEBUG", "KUBECONFIG"))}
     starting = asyncio.create_task(
         asyncio.create_subprocess_exec(
-            program,
-            *arguments,
-            stdin=DEVNULL,
+            *command,
+            stdin=stdin,
             stdout=PIPE,
             stderr=PIPE,
-            env=ours | dict(env),
+            env={name: value for name, value in {**ours, **env}.items() if value is not None},
             pass_fds=inherited,
             start_new_session=True,
         )
@@ -108,7 +118,7 @@ async def _start(program: Path, arguments: Sequence[str], env: Mapping[str, str]
     try:
         return await asyncio.shield(starting)
     except OSError as error:
-        raise SourceError(f"cannot run {program}: {exhaustion(error) or error.strerror}".rstrip(".") + ".") from None
+        raise SourceError(f"cannot run {command[0]}: {exhaustion(error) or error.strerror}".rstrip(".") + ".") from None
     except asyncio.CancelledError:
         # Cancelled here, asyncio would kill the program alone, and then wait for its children.
         with suppress(OSError):

@@ -74,6 +74,64 @@ spec:
                 type: object
                 description: Where the objects come from. Only an enabled addon needs one.
                 properties:
+                  git:
+                    type: object
+                    description: The repository in which the path lies.
+                    required:
+                    - url
+                    properties:
+                      url:
+                        type: string
+                        description: As Git takes it. The controller takes only `https://`, `ssh://` and `user@host:path`.
+                        pattern: ^[^\x00-\x1f]+$
+                      branch:
+                        type: string
+                        pattern: ^[^-+/\x00-\x20~^:?*\[\\][^\x00-\x20~^:?*\[\\]*$
+                        description: A branch, which is followed.
+                      tag:
+                        type: string
+                        pattern: ^[^-+/\x00-\x20~^:?*\[\\][^\x00-\x20~^:?*\[\\]*$
+                        description: A tag. If it moves, that is reported and not followed.
+                      commit:
+                        type: string
+                        pattern: ^[0-9a-fA-F]{40}$
+                        description: A commit.
+                      secretRef:
+                        type: object
+                        description: Credentials, a CA or `known_hosts`.
+                        required:
+                        - namespace
+                        - name
+                        properties:
+                          namespace:
+                            type: string
+                            description: The Secret's namespace.
+                            pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$
+                          name:
+                            type: string
+                            description: The Secret's name.
+                            pattern: ^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$
+                  verify:
+                    type: object
+                    description: For a remote chart or a `.tgz`.
+                    required:
+                    - secretRef
+                    properties:
+                      secretRef:
+                        type: object
+                        description: PGP keyrings for its provenance, or for an OCI chart cosign public keys.
+                        required:
+                        - namespace
+                        - name
+                        properties:
+                          namespace:
+                            type: string
+                            description: The Secret's namespace.
+                            pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$
+                          name:
+                            type: string
+                            description: The Secret's name.
+                            pattern: ^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$
                   helm:
                     type: object
                     description: A Helm chart.
@@ -169,7 +227,7 @@ spec:
                         pattern: ^[^\x00-\x1f]+$
                   secretRef:
                     type: object
-                    description: The same as `secretRef` inside `helm` or `manifests`.
+                    description: The same as `secretRef` inside `git`, `helm` or `manifests`.
                     required:
                     - namespace
                     - name
@@ -190,6 +248,12 @@ spec:
                 type: object
                 description: Values for a Helm chart.
                 x-kubernetes-preserve-unknown-fields: true
+              valuesFiles:
+                type: array
+                description: Files of values, beside the document or inside `git`. All other values win.
+                items:
+                  type: string
+                  pattern: ^[^\x00-\x1f]+$
               valuesFrom:
                 type: array
                 description: Values for a Helm chart, from Secrets and ConfigMaps.
@@ -284,6 +348,30 @@ spec:
                         annotationSelector:
                           type: string
                           description: An annotation selector.
+              images:
+                type: array
+                description: Rewrites the images of all pod templates.
+                items:
+                  type: object
+                  description: Where to pull images from instead. Tags and digests stay.
+                  required:
+                  - from
+                  - to
+                  properties:
+                    from:
+                      type: string
+                      description: The start of an image's full name. The longest match wins.
+                      pattern: ^(localhost|[a-zA-Z0-9-]+(\.[a-zA-Z0-9-]+)+|[a-zA-Z0-9.-]+:[0-9]+)(/[a-z0-9][-a-z0-9._]*)*/?$
+                    to:
+                      type: string
+                      description: What takes its place.
+                      pattern: ^(localhost|[a-zA-Z0-9-]+(\.[a-zA-Z0-9-]+)+|[a-zA-Z0-9.-]+:[0-9]+)(/[a-z0-9][-a-z0-9._]*)*/?$
+              whenEmpty:
+                type: string
+                description: With `skip`, an empty render means not for this cluster, and prunes nothing.
+                enum:
+                - error
+                - skip
               dependsOn:
                 type: array
                 description: Addons that must be ready before this one is installed or upgraded, and are removed
@@ -1021,6 +1109,24 @@ spec:
                                     annotationSelector:
                                       type: string
                                       description: An annotation selector.
+                          images:
+                            type: array
+                            description: Added to the addon's rules. They win a tie.
+                            items:
+                              type: object
+                              description: Where to pull images from instead. Tags and digests stay.
+                              required:
+                              - from
+                              - to
+                              properties:
+                                from:
+                                  type: string
+                                  description: The start of an image's full name. The longest match wins.
+                                  pattern: ^(localhost|[a-zA-Z0-9-]+(\.[a-zA-Z0-9-]+)+|[a-zA-Z0-9.-]+:[0-9]+)(/[a-z0-9][-a-z0-9._]*)*/?$
+                                to:
+                                  type: string
+                                  description: What takes its place.
+                                  pattern: ^(localhost|[a-zA-Z0-9-]+(\.[a-zA-Z0-9-]+)+|[a-zA-Z0-9.-]+:[0-9]+)(/[a-z0-9][-a-z0-9._]*)*/?$
                     valuesFromCluster:
                       type: object
                       description: For each value path, CEL over `cluster`. These win over all other values; null

@@ -71,9 +71,9 @@ class World(Shapes):
     def command(self, *arguments):
         return [ADDONCTL, *map(str, arguments), f"--kubeconfig={self.kubeconfig}", f"--owner={self.name}"]
 
-    def cli(self, *arguments, **options):
+    def cli(self, *arguments, offline=False, **options):
         return subprocess.run(
-            self.command(*arguments),
+            [ADDONCTL, *arguments] if offline else self.command(*arguments),
             capture_output=True,
             text=True,
             cwd=self.folder,

@@ -9,6 +9,7 @@ from addonctl.fleet.records import StoredRollout
 from addonctl.fleet.toggles import Membership
 from addonctl.kube.kubeconfig import Access
 from addonctl.kube.watch import Watch
+from addonctl.model.assignment import ReconcileRequests
 from addonctl.model.objects import Ref
 from addonctl.model.statuses import ReportStatus
 
@@ -41,8 +42,8 @@ class CachedKubeconfig:
 @dataclass(frozen=True, slots=True)
 class CachedRevision:
     resolved: Resolved
-    # The Fleet's request for a pass now that it was resolved after.
-    reconcile: str
+    # The requests for a pass now that it was resolved after.
+    reconcile: ReconcileRequests
 
 
 @dataclass(frozen=True, slots=True)

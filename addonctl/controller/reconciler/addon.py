@@ -28,6 +28,7 @@ from addonctl.model.objects import SECRET, Obj, Ref
 from addonctl.model.results import AddonResult, Phase, ref_of, written
 from addonctl.model.state import State
 from addonctl.planner import health
+from addonctl.sources.fetch.fetcher import GIT_SECONDS
 
 log = logging.getLogger(__name__)
 
@@ -254,6 +255,9 @@ class AddonReconciler:
         (state.stalled.add if active and is_stalled(outcome, result) else state.stalled.discard)(name)
         if active:
             delay, failed = requeue.next_pass(outcome, result, self._options.resync, unreachable=state.unreachable)
+            source = assignment.addon.spec.source
+            if source and source.git and not assignment.pin:
+                delay = min(delay, GIT_SECONDS, self._options.resync)
             (self.queue.retry if failed else self.queue.add)((state.name, name), delay)
 
     async def _check_identity(self, state: ClusterState, name: str) -> None:

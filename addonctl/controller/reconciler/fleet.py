@@ -22,6 +22,7 @@ from addonctl.fleet.toggles import Membership
 from addonctl.metrics.controller import ControllerMetrics
 from addonctl.model.errors import ClusterError, InvalidInput
 from addonctl.model.fleet import Fleet, FleetAddon
+from addonctl.model.guard import guard
 from addonctl.model.results import Reason
 from addonctl.model.revision import Revision, needs_a_pin
 from addonctl.model.statuses import FleetAddonStatus
@@ -64,7 +65,7 @@ class FleetReconciler:
 
     def _handled(self, name: str, cached: CachedFleet) -> str | None:
         """A request for a pass now is handled once every source has been resolved anew."""
-        requests = {each.reconcile for key, each in self.caches.revisions.items() if key[0] == name}
+        requests = {each.reconcile.fleet for key, each in self.caches.revisions.items() if key[0] == name}
         handled: str | None = cached.live["status"].get("lastHandledReconcile")
         return (cached.reconcile or None) if requests <= {cached.reconcile} else handled
 
@@ -95,8 +96,9 @@ class FleetReconciler:
         if (document := self.caches.addons.cache.get(name)) is None:
             raise InvalidInput(f'there is no Addon "{name}", so it is unmanaged on every cluster.')
         stored = self.caches.rollouts.cache.get((fleet.name, name))
-        problem = _problem(document, entry)
-        if problem or (resolved := self._resolved(fleet, document, entry, stored)) is None:
+        resolved = self._resolved(fleet, document, entry, stored)
+        problem = _problem(document, entry) or _makes_no_revision(document, resolved, stored)
+        if problem or resolved is None:
             # A removal needs no valid Addon, and no source.
             if stored:
                 await self._save(fleet, name, _with_removals(stored.record, cached, reported, now), stored)
@@ -111,7 +113,10 @@ class FleetReconciler:
         if at := rollout.next_change(progress, fleet.spec.rollout):
             self.enqueue(fleet.name, max(at - now, 0) + 0.2)
         rollouts.add(found, name, progress, reported, fleet.spec.rollout)
-        found.warnings += [f"the source of {name} cannot be fetched: {each}" for each in resolved.problems]
+        unfetched = [f"the source of {name} cannot be fetched: {each}" for each in resolved.problems]
+        is_failure = resolved.refused and _is_vetted(document)
+        (found.problems if is_failure else found.warnings).extend(unfetched)
+        found.warnings += [f"{name}: {each}" for each in resolved.warnings]
         return True
 
     def _resolved(
@@ -153,6 +158,22 @@ def _problem(document: CachedAddon, entry: FleetAddon) -> str:
     except InvalidInput as error:
         return f"{error} Clusters stay on their revision."
     return ""
+
+
+def _is_vetted(document: CachedAddon) -> bool:
+    source = document.addon.spec.source
+    return bool(source and (source.git or source.verify))
+
+
+@guard
+def _makes_no_revision(document: CachedAddon, resolved: Resolved | None, stored: StoredRollout | None) -> str:
+    """What cannot be verified or read from Git reaches no cluster, so that each is still repaired. Gives the cause."""
+    if not (stored and resolved and resolved.problems and _is_vetted(document)):
+        return ""
+    if stored.record.name_of(resolved.snapshot.revision) in stored.record.specs:
+        return ""
+    name, cause = document.addon.name, resolved.problems[0]
+    return f"the source of {name} cannot be fetched, so clusters stay on their revision: {cause}"
 
 
 def _author(record: Record, revision: Revision, document: CachedAddon, cached: CachedFleet) -> str:

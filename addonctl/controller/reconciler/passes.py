@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from addonctl import crashes
+from addonctl.controller.reconciler import last_good
 from addonctl.controller.reconciler.state import ClusterState
 from addonctl.engine.driver import run_pass
 from addonctl.engine.events import Done, Ended, Event, Failed, Outcome, Planned, Written
@@ -82,6 +83,10 @@ async def run(
     watched: Mapping[Ref, Obj | None] | None = None
     try:
         outcome: Outcome = await run_pass(Reconciler(connection, cache, request), name, emit)
+        if last := await last_good.find(connection, assignment, outcome):
+            request = replace(request, assignments={**request.assignments, name: last.assignment})
+            outcome = await run_pass(Reconciler(connection, cache, request), name, emit)
+            outcome, builder.result = last.concluded(outcome, builder.result)
         watched = seen.objects
     finally:
         unwatched = drift.track(name, watched)

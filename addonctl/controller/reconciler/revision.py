@@ -10,11 +10,11 @@ from addonctl.fleet import pinning, tailoring
 from addonctl.model.addon import Addon
 from addonctl.model.errors import InvalidInput
 from addonctl.model.fleet import FleetAddon
-from addonctl.model.revision import needs_a_pin
-from addonctl.sources.fetch.fetcher import Fetcher
+from addonctl.model.revision import OWN, needs_a_pin
+from addonctl.sources.fetch.fetcher import GIT_SECONDS, RANGE_SECONDS, Fetcher
 
 Key = tuple[str, str]
-_LONGEST_PAUSE, _AFTER_A_FAILURE = 300, 10
+_AFTER_A_FAILURE = 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,12 +31,24 @@ class RevisionReconciler:
         if (documents := self._documents(*key)) is None:
             self.caches.revisions.pop(key, None)
             return
-        request = self.caches.fleets.cache[key[0]].reconcile
-        found = await pinning.resolve(self.fetcher, self.management.client, *documents)
+        before, stored = self.caches.revisions.get(key), self.caches.rollouts.cache.get(key)
+        request = self.caches.addons.cache[key[1]].toggle.reconcile._replace(
+            fleet=self.caches.fleets.cache[key[0]].reconcile
+        )
+        if before and before.reconcile != request:
+            pinning.expire(self.fetcher, *documents)
+        found = await pinning.resolve(
+            self.fetcher, self.management.client, *documents, stored.readable if stored else None
+        )
         self.caches.revisions[key] = CachedRevision(found, request)
         self.resolved(key[0])
-        self.enqueue(key, min(self.resync, _AFTER_A_FAILURE if found.problems else _LONGEST_PAUSE))
-        stored = self.caches.rollouts.cache.get(key)
+        pin = found.snapshot.revision.pins.get(OWN)
+        usual = GIT_SECONDS if pin and pin.commit else RANGE_SECONDS
+        self.enqueue(key, min(self.resync, _AFTER_A_FAILURE if found.problems else usual))
+        if pin and pin.commit and before and before.resolved.snapshot.revision.name != found.snapshot.revision.name:
+            # One commit may have moved an object from this addon to another.
+            for other in self.caches.revisions.keys() - {key}:
+                self.enqueue(other, 0)
         if stored and stored.readable and found.snapshot.revision.snapshot in stored.readable.snapshots():
             # It may have been deleted, and its files are at hand now.
             await self.management.snapshots(key[1], key[0]).ensure(found.snapshot)

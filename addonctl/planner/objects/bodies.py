@@ -10,7 +10,7 @@ from addonctl.model.errors import SourceError
 from addonctl.model.guard import guard
 from addonctl.model.objects import CRD, NAMESPACE, Obj, Ref, group_kind_of, hook_events
 from addonctl.planner.diff.paths import Path
-from addonctl.planner.objects import duplicates, nulls
+from addonctl.planner.objects import duplicates, images, nulls
 from addonctl.planner.objects.normalise import normalise, ref_of
 
 
@@ -48,6 +48,9 @@ def of(addon: Addon, objects: Iterable[Obj], apis: Apis, owner_labels: wellknown
             found.skipped[ref] = found.skipped.get(ref, frozenset()) | events
             continue
         body = duplicates.without(ref, normalise(obj, addon.namespace, apis, owner_labels), found.warnings)
+        if rules := addon.spec.images:
+            found.warnings += images.warnings(ref, body, rules)
+            body = images.rewritten(body, rules)
         if ref.custom:
             found.nulls[ref] = tuple(nulls.places(obj))
         if found.by_ref.setdefault(ref, body) != body:

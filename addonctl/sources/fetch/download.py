@@ -17,6 +17,11 @@ def shown(url: str) -> str:
     return urllib.parse.urlsplit(url)._replace(query="", fragment="").geturl()
 
 
+def basic_auth(credentials: Mapping[str, str]) -> str:
+    pair = f"{credentials.get('username', '').strip()}:{credentials.get('password', '').strip()}"
+    return base64.b64encode(pair.encode()).decode()
+
+
 async def download(url: str, sha256: str, credentials: Mapping[str, str]) -> Artifact:
     import aiohttp
 
@@ -24,8 +29,7 @@ async def download(url: str, sha256: str, credentials: Mapping[str, str]) -> Art
     if "token" in credentials:
         headers["Authorization"] = f"Bearer {credentials['token'].strip()}"
     elif "username" in credentials:
-        pair = f"{credentials['username'].strip()}:{credentials.get('password', '').strip()}"
-        headers["Authorization"] = f"Basic {base64.b64encode(pair.encode()).decode()}"
+        headers["Authorization"] = f"Basic {basic_auth(credentials)}"
     data = bytearray()
     try:
         trust = await asyncio.to_thread(ssl.create_default_context, cadata=credentials.get("ca.crt"))

@@ -34,10 +34,10 @@ class Rules:
         self._folders = {PurePosixPath(): False}
 
     def ignores(self, path: PurePosixPath) -> bool:
-        return self._ignores_folder(path.parent) or any(each.ignores(path, is_folder=False) for each in self._rules)
+        return self.ignores_folder(path.parent) or any(each.ignores(path, is_folder=False) for each in self._rules)
 
-    def _ignores_folder(self, path: PurePosixPath) -> bool:
+    def ignores_folder(self, path: PurePosixPath) -> bool:
         if path not in self._folders:
             own = any(each.ignores(path, is_folder=True) for each in self._rules)
-            self._folders[path] = own or self._ignores_folder(path.parent)
+            self._folders[path] = own or self.ignores_folder(path.parent)
         return self._folders[path]

@@ -1,18 +1,19 @@
 """Downloading a chart with Helm. Credentials travel in unnamed files, never in argv."""
 
-import base64
 import json
 import re
 import urllib.parse
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from addonctl import scratch
 from addonctl.model import files
 from addonctl.model.errors import SourceError
 from addonctl.model.source import HelmSource
 from addonctl.scratch import UnnamedFiles
+from addonctl.sources.fetch.download import basic_auth
 from addonctl.sources.programs import ProgramFailed, run
 
 _EXACT = re.compile(r"v?\d+\.\d+\.\d+([-+][-+.\w]+)?")
@@ -27,38 +28,49 @@ def takes_a_version(source: HelmSource) -> bool:
     return not (pinned(source) or ":" in source.chart.rpartition("/")[2])
 
 
-async def pull(helm: Path, source: HelmSource, credentials: Mapping[str, str]) -> bytes:
-    """The chart's archive."""
-    address = f"{source.repository.rstrip('/')}/{source.chart}" if source.repository else source.chart
+class Pulled(NamedTuple):
+    archive: bytes
+    # What Helm has said of it.
+    said: str
+
+
+def address_of(source: HelmSource) -> str:
+    return f"{source.repository.rstrip('/')}/{source.chart}" if source.repository else source.chart
+
+
+async def pull(helm: Path, source: HelmSource, credentials: Mapping[str, str], keyring: bytes | None = None) -> Pulled:
+    """With a `keyring`, it fails unless the chart's provenance is signed by one of those keys."""
+    address = address_of(source)
     with scratch.folder() as folder, UnnamedFiles() as unnamed:
         authority = unnamed.add(credentials["ca.crt"].encode()) if "ca.crt" in credentials else ""
         destination = folder / "chart"
         destination.mkdir()
         try:
             if address.startswith("oci://"):
-                arguments = [*_registry(address, source, credentials, authority, unnamed), "--", address]
+                arguments = [*_registry(source, credentials, authority, unnamed), "--", address]
             else:
                 arguments = await _repository(helm, source, credentials, authority, unnamed, folder / "index")
             version = [f"--version={source.version}"] if source.version else []
-            await run(
-                helm, ["pull", f"--destination={destination}", *version, *arguments], inherited=unnamed.descriptors
-            )
-            if (archive := next(destination.iterdir(), None)) is None:
+            verify = [] if keyring is None else ["--verify", f"--keyring={unnamed.add(keyring)}"]
+            command = ["pull", f"--destination={destination}", *version, *verify, *arguments]
+            said = await run(helm, command, inherited=unnamed.descriptors, with_stderr=True)
+            if (archive := next((each for each in destination.iterdir() if each.suffix != ".prov"), None)) is None:
                 raise ProgramFailed("Helm saved no file")
         except ProgramFailed as error:
+            what, keys = ("download", "") if keyring is None else ("download and verify", ", signature")
             raise ProgramFailed(
-                f"cannot download {address}: {str(error).rstrip('.')}. Check the address, version and credentials"
+                f"cannot {what} {address}: {str(error).rstrip('.')}. Check the address, version{keys} and credentials"
             ) from None
-        return files.read(archive)
+        return Pulled(files.read(archive), said.decode(errors="replace"))
 
 
-def _registry(
-    address: str, source: HelmSource, credentials: Mapping[str, str], authority: str, unnamed: UnnamedFiles
-) -> list[str]:
-    host = urllib.parse.urlsplit(address)
-    loopback = host.hostname in ("localhost", "::1", "127.0.0.1")
-    plain = source.plain_http if source.plain_http is not None else loopback and not authority
-    arguments = ["--plain-http"] * plain + [f"--ca-file={authority}"] * bool(authority)
+def is_plain_http(source: HelmSource, credentials: Mapping[str, str]) -> bool:
+    loopback = urllib.parse.urlsplit(address_of(source)).hostname in ("localhost", "::1", "127.0.0.1")
+    return source.plain_http if source.plain_http is not None else loopback and "ca.crt" not in credentials
+
+
+def registry_config(source: HelmSource, credentials: Mapping[str, str]) -> bytes | None:
+    """In the form of Docker's config.json. None if the credentials have no login."""
     if ".dockerconfigjson" in credentials:
         try:
             # Only the passwords: the rest of such a file names programs to run.
@@ -66,11 +78,16 @@ def _registry(
         except (ValueError, KeyError, TypeError):
             raise SourceError('.dockerconfigjson in secretRef is not JSON with "auths".') from None
     elif "username" in credentials:
-        pair = f"{credentials['username'].strip()}:{credentials.get('password', '').strip()}"
-        auths = {host.netloc: {"auth": base64.b64encode(pair.encode()).decode()}}
+        auths = {urllib.parse.urlsplit(address_of(source)).netloc: {"auth": basic_auth(credentials)}}
     else:
-        return arguments
-    return [*arguments, "--registry-config=" + unnamed.add(json.dumps({"auths": auths}).encode())]
+        return None
+    return json.dumps({"auths": auths}).encode()
+
+
+def _registry(source: HelmSource, credentials: Mapping[str, str], authority: str, unnamed: UnnamedFiles) -> list[str]:
+    arguments = ["--plain-http"] * is_plain_http(source, credentials) + [f"--ca-file={authority}"] * bool(authority)
+    config = registry_config(source, credentials)
+    return [*arguments, f"--registry-config={unnamed.add(config)}"] if config else arguments
 
 
 async def _repository(

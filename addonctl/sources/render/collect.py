@@ -7,9 +7,12 @@ from typing import Any
 
 from addonctl.model import limits, wellknown, yamlio
 from addonctl.model.errors import SourceError
+from addonctl.model.guard import guard
 from addonctl.model.objects import CRD, Obj, dig, group_kind_of, hook_events
+from addonctl.model.redaction import secrets_of
 from addonctl.sources.render import hooks
 
+SOPS_VALUE = "ENC[AES256_GCM,data:"
 _API_VERSION = re.compile(r"([a-z0-9][-a-z0-9.]*/)?[a-z0-9]+")
 _KIND = re.compile(r"[A-Za-z][-A-Za-z0-9]*")
 # The API server's own rule for a name in a URL.
@@ -74,6 +77,8 @@ def _checked(value: Any, place: str) -> Iterator[Obj]:
     if not _fits(_NAME, dig(value, "metadata", "name")):
         raise SourceError(f"{place}: this {kind} needs a metadata.name, as text and without / or %.")
     meta = value["metadata"]
+    if is_encrypted(value):
+        raise SourceError(f"{place}: {kind} {meta['name']} is still encrypted by SOPS. Decrypt it, or use valuesFrom.")
     if meta.get("namespace") not in (None, "") and not _fits(_NAME, meta["namespace"]):
         raise SourceError(f"{place}: metadata.namespace must be a name. Put a number in quotes.")
     for section in ("labels", "annotations"):
@@ -87,6 +92,15 @@ def _checked(value: Any, place: str) -> Iterator[Obj]:
             f"{place}: this CRD needs apiextensions.k8s.io/v1 with spec.group, spec.names and spec.versions."
         )
     yield value
+
+
+@guard
+def is_encrypted(value: Any) -> bool:
+    """Applied, SOPS's cipher text would take the place of a working password."""
+    if dig(value, "kind") != "Secret":
+        # An operator's own kind may be meant to arrive encrypted.
+        return isinstance(dig(value, "sops", "mac"), str) and "." not in str(dig(value, "apiVersion"))
+    return "sops" in value or any(SOPS_VALUE in text for text in secrets_of(value))
 
 
 def _fits(pattern: re.Pattern[str], value: Any) -> bool:

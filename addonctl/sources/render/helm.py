@@ -26,8 +26,8 @@ class Release:
     name: str
     namespace: str
     values: Mapping[str, object] = field(repr=False)
-    # Leads to the read-only endpoint, and holds no credential.
-    kubeconfig: Obj = field(repr=False)
+    # A kubeconfig that leads to the read-only endpoint and holds no credential. Or, with no cluster, a version.
+    cluster: Obj | str = field(repr=False)
     is_upgrade: bool = False
 
 
@@ -86,6 +86,8 @@ class _Run:
     async def output(self) -> Files:
         helm = self.programs.locate("helm")
         self.folder.mkdir()
+        if isinstance(version := self.release.cluster, str):
+            return await self._template(helm, f"--kube-version={version}")
         if helm not in self.programs.helm_3:
             try:
                 return await self._template(helm, f"{_UNKNOWN_TO_3}=false")
@@ -97,14 +99,15 @@ class _Run:
 
     async def _template(self, helm: Path, flag: str) -> Files:
         release, output = self.release, self.folder / "output"
+        offline = isinstance(release.cluster, str)
         with scratch.UnnamedFiles() as unnamed:
             arguments = [
                 "template",
                 f"--namespace={release.namespace}",
-                f"--kubeconfig={unnamed.add(yamlio.to_json(release.kubeconfig))}",
+                f"--kubeconfig={unnamed.add(yamlio.to_json({} if offline else release.cluster))}",
                 f"--values={unnamed.add(yamlio.to_json(release.values))}",
                 "--include-crds",
-                "--dry-run=server",
+                "--dry-run=client" if offline else "--dry-run=server",
                 f"--is-upgrade={str(release.is_upgrade).lower()}",
                 flag,
                 # Writing to a folder skips Helm's own checks, which fail on absent CRDs and on objects that exist.

@@ -13,10 +13,11 @@ from addonctl.model.addon import Addon
 from addonctl.model.apis import Apis
 from addonctl.model.errors import AddonctlError, SourceError
 from addonctl.model.guard import guard
-from addonctl.model.objects import Obj, digest
+from addonctl.model.objects import Obj, digest, hook_events
 from addonctl.model.redaction import strings_in
 from addonctl.model.rendered import Capabilities, Rendered
 from addonctl.model.source import Source
+from addonctl.sources.errors import EmptyRender
 from addonctl.sources.fetch import chart
 from addonctl.sources.fetch.artifact import Artifact
 from addonctl.sources.programs import Programs
@@ -59,17 +60,24 @@ class RenderInput:
 
     def revision(self, *content: object) -> str:
         """Inventories store this, and a change runs hooks and restarts pods. So what goes into it never changes."""
-        return digest([self.addon.namespace, [patch.model_dump() for patch in self.addon.spec.patches], *content])
+        spec = self.addon.spec
+        images = [rule.model_dump() for rule in spec.images]
+        return digest([self.addon.namespace, [patch.model_dump() for patch in spec.patches], *content, *images])
 
 
 async def render_chart(
-    programs: Programs, given: RenderInput, apis: Apis, kubeconfig: Obj, crds: ParsedCrds
+    programs: Programs, given: RenderInput, apis: Apis, kubeconfig: Obj | None, crds: ParsedCrds
 ) -> tuple[Rendered, ParsedCrds]:
-    """`kubeconfig` leads to an endpoint that answers discovery with `apis`. `crds` are from an earlier render."""
+    """`kubeconfig` leads to an endpoint that answers discovery with `apis`; with none, Helm knows only their version.
+
+    `crds` are from an earlier render.
+    """
     assert given.release_name
     found = await asyncio.to_thread(traits.of, given.artifact, given.values)
     artifact = await asyncio.to_thread(chart.with_files, given.artifact, additions.templates(found, given.number))
-    release = helm.Release(given.release_name, given.addon.namespace, given.values, kubeconfig, given.number > 1)
+    release = helm.Release(
+        given.release_name, given.addon.namespace, given.values, kubeconfig or apis.server_version, given.number > 1
+    )
     first, second = map(additions.without_notes, await helm.render(programs, artifact, release, apart=found.seconds))
     collected, twin, crds = await asyncio.to_thread(output.collect, first.files, second.files, crds)
     rendered = await _patched(programs, given, given.chart_revision(given.artifact.digest), collected, twin)
@@ -129,6 +137,8 @@ async def _patched(
 ) -> Rendered:
     listed = given.addon.spec.patches
     objects = await patches.apply(programs, collected.objects, listed)
+    if given.addon.spec.when_empty == "skip" and all(map(hook_events, objects)):
+        raise EmptyRender("the source renders nothing for this cluster.")
     refuse_empty(objects)
     twins = await patches.apply(programs, twin.objects, listed) if twin else None
     return Rendered(objects, revision, twins, tuple(collected.warnings))

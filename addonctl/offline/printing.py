@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import yaml
@@ -15,6 +15,7 @@ from addonctl.planner.objects import images
 from addonctl.planner.objects.desired import Desired, Wanted
 
 _AMBIGUOUS = re.compile(r"[yYnN]|[-+]?[\d._]+([eE][-+]?\d+)?|0o[0-7]+")
+_LONG_WORD = re.compile(r"[A-Za-z0-9+/=]{24,}")
 _GENERATED = "(generated)"
 # Their values name things, and are no secrets even where a Secret holds the same word.
 _NAMING = ("apiVersion", "kind", "name", "namespace", "labels", "matchLabels", "selector")
@@ -43,12 +44,18 @@ def _wanted(desired: Desired) -> list[Wanted]:
 def objects(outcome: Outcome) -> Iterator[Obj]:
     assert outcome.desired
     addon = outcome.variant.assignment.addon
-    redactor = Redactor(set(outcome.desired.secrets()) - {addon.name, addon.namespace, STAND_IN})
+    redactor = Redactor(_telling(outcome.desired.secrets()) - {addon.name, addon.namespace, STAND_IN})
     for wanted in _wanted(outcome.desired):
         body = _stable(wanted)
         if wanted.ref.group_kind == SECRET:
             body = body | ({"data": dict.fromkeys(body["data"], HIDDEN)} if "data" in body else {})
         yield body if wanted.ref.group_kind == CRD or not redactor.secrets else _scrubbed(body, redactor)
+
+
+def _telling(secrets: Iterable[str]) -> set[str]:
+    """Of a secret that is a whole file, only the long words. Its other lines turn up in any configuration."""
+    words = ([each] if "\n" not in each.strip() else _LONG_WORD.findall(each) for each in secrets)
+    return {word.strip() for each in words for word in each}
 
 
 def _stable(wanted: Wanted) -> Obj:
@@ -72,7 +79,7 @@ def _scrubbed(node: Any, redactor: Redactor) -> Any:
 
 def as_yaml(outcome: Outcome) -> Iterator[str]:
     for obj in objects(outcome):
-        text = yaml.dump(obj, Dumper=_Dumper, width=2**31 - 1)
+        text = yaml.dump(obj, Dumper=_Dumper, width=2**31 - 1, allow_unicode=True)
         yield f"---\n# {ascii(f'{outcome.variant.subject}: {Ref.of(obj)}')[1:-1]}\n{text}"
 
 

@@ -35,7 +35,7 @@ class Snapshot:
 
 def name_of(owner: str, fleet: str, addon: str, key: str) -> str:
     """`fleet` is empty for the history of one cluster."""
-    return f"addonctl-snapshot.{owner}.{fleet}.{addon}.{key}" if fleet else f"addonctl.{owner}.{addon}.{key}"
+    return f"addonctl-snapshot.{owner}.{fleet}.{key}.{addon}" if fleet else f"addonctl.{owner}.{key}.{addon}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,7 +81,7 @@ class Snapshots:
                 self.client.resource(SECRET), self.namespace, selector=selector, metadata_only=True
             )
             for ref, live in found.items():
-                if ref == self.ref(key := ref.name.rpartition(".")[2]) and key not in keys:
+                if ref == self.ref(key := ref.name.rpartition(".")[0].rpartition(".")[2]) and key not in keys:
                     await self.client.delete(ref, live)
 
     def _labels(self) -> dict[str, str]:

@@ -112,7 +112,7 @@ class Cluster(RuleBasedStateMachine):
     @rule()
     def one_pass(self):
         result = self.witnessed(lambda: self.w.call(self.act))
-        assert not any(each.phase == "failed" or each.timed_out for each in result), result
+        assert not any(each.phase == "failed" or each.timed_out for each in result), [e.message for e in result]
         live = self.live()
         for addon in result:
             self.totals[addon.phase.value] += 1

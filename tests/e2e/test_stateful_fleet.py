@@ -294,12 +294,18 @@ class History:
         anchors = [each.api.get(each.account(name)) for each in self.clusters]
         self.totals["mass edits"] += 1
         self.put_fleet(nowhere=name)
-        eventually(lambda: self.holds_a_removal() or not all(map(self.w.api.alive, anchors)))
+        eventually(lambda: self.holds_a_removal() or self.cascades(name) or not all(map(self.w.api.alive, anchors)))
         # Time for a delete that ignores the hold.
         time.sleep(1)
         self.put_fleet()
         assert all(map(self.w.api.alive, anchors)), "an edit of the Fleet removed an addon without an approval"
         eventually(lambda: not self.holds_a_removal())
+
+    def cascades(self, name):
+        """Where a claim blocks the removal on every cluster, none asks for it, so there is nothing to hold."""
+        reports = (self.w.api.get(report_of(each.member))["status"]["addons"] for each in self.clusters)
+        blocking = (each.get("blocking", ()) for addons in reports for each in addons if each["name"] == name)
+        return all(any(each["reason"] == "cascade" for each in rows) for rows in blocking)
 
     def holds_a_removal(self):
         return any(each.get("held") for each in self.w.api.get(self.fleet)["status"]["addons"])
@@ -334,6 +340,9 @@ def test_a_fleet_loses_nothing_and_converges(home, number):
             if step % BETWEEN_CHECKS == 0:
                 history.converge()
     for each in clusters:
+        # The API server deletes five CRDs at a time, and one whose resource has a finalizer would keep its turn.
+        if finalized := history.oracles[each].live("finalized"):
+            each.api.patch(finalized, {"metadata": {"finalizers": None}})
         each.api.delete(each.crd("Database"), wait=False)
         each.api.delete(each.crd("Train"), wait=False)
         each.api.delete(each.namespace(), wait=False)

@@ -3,6 +3,7 @@
 import base64
 import json
 import lzma
+import re
 import shutil
 
 import pytest
@@ -41,7 +42,11 @@ def runs(w):
 
 def snapshots(w):
     names = (each["metadata"]["name"] for each in w.api.list("v1", "Secret", "addonctl-system"))
-    return [w.secret(name, namespace="addonctl-system") for name in names if name.startswith(f"addonctl.{w.name}.app.")]
+    return [
+        w.secret(name, namespace="addonctl-system")
+        for name in names
+        if re.fullmatch(rf"addonctl\.{w.name}\.\w+\.app", name)
+    ]
 
 
 def test_a_rollback_keeps_the_newer_crds_and_runs_no_hook(w):

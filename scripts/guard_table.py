@@ -152,6 +152,7 @@ GUARDS = [
     ("planner.diff.compare._is_secret_value", "False", "no_diff_shows_it"),
     ("planner.diff.others._empty_tls_keys", "()", "into_an_empty_secret"),
     # planner.objects
+    ("planner.objects.images._shown", "image", "looks_like_an_image"),
     ("planner.objects.desired._is_external_crd", "False", "external_crds_are_never and not corpus"),
     ("planner.objects.bodies._is_unlisted_hook", "False", "hooks_are_skipped"),
     ("planner.objects.desired._compared", "wanted", "only_an_install_renders"),

@@ -1,4 +1,4 @@
-"""`status --fleet`: totals first, then what waits, then the clusters that need attention."""
+"""`status --fleet`: totals, what waits, and the clusters that need attention."""
 
 import json
 from collections import Counter, defaultdict
@@ -49,13 +49,13 @@ async def run(
 def _lines(fleet: Obj, reports: Reports, columns: Sequence[str], *, whole: bool, totals: bool) -> Iterator[str]:
     status = FleetStatus.model_validate(fleet.get("status") or {})
     rollouts = [each for each in status.addons if each.name in columns]
+    if whole or len(reports) <= _SMALL:
+        yield from (*_clusters(reports, columns, with_versions=whole), "")
     if totals:
         stages = [each.get("name") for each in dig(fleet, "spec", "rollout", "stages") or ()]
         yield from (*tables.table(_TOTALS, [row for name in columns for row in _totals(name, reports, stages)]), "")
     if waits := [line for each in rollouts for line in _rollout(each)]:
         yield from (*waits, "")
-    if whole or len(reports) <= _SMALL:
-        yield from _clusters(reports, columns)
     yield from _problems(reports, columns, whole=whole)
     yield from (plain(f"warning: {each}", "yellow") for each in status.warnings or ())
     summary = f"{fleet['metadata']['name']} is {status.phase or 'not seen by a controller yet'}"
@@ -88,9 +88,9 @@ def _rollout(status: FleetAddonStatus) -> Iterator[str]:
         yield plain(f"{release} {status.waiting.message}", "yellow")
 
 
-def _clusters(reports: Reports, columns: Sequence[str]) -> Iterator[str]:
+def _clusters(reports: Reports, columns: Sequence[str], *, with_versions: bool) -> Iterator[str]:
     def cell(each: ReportedAddon | None) -> str:
-        return f"{each.phase} {release_name(each.version, each.running)}".strip() if each else "-"
+        return f"{each.phase} {release_name(each.version, each.running) * with_versions}".strip() if each else "-"
 
     rows = [[name, each.phase, *(cell(_entry(each, addon)) for addon in columns)] for name, each in reports.items()]
     return tables.table(["CLUSTER", "PHASE", *columns], rows, range(1, len(columns) + 2))

@@ -116,7 +116,7 @@ async def of_a_fleet(management: ClusterConnection, fleet: str, addon: str, to: 
     rollout = await live.read_rollout(management, fleet, addon)
     record = rollout.stored.record
     if rollout.latest != record.latest:
-        raise RollbackRefused("the controller has yet to take up its newest change. Check that it runs, and try again.")
+        raise RollbackRefused("its newest change is no revision yet. See the Fleet's status, or undo that change.")
     if to is None and record.is_held_back:
         name = record.target
     elif to is None and record.good not in ("", record.target):

@@ -17,7 +17,7 @@ from addonctl.model.wellknown import OwnerLabels
 from addonctl.offline.findings import Finding, Level
 from addonctl.offline.variants import Variant
 from addonctl.planner import health
-from addonctl.planner.objects import desired
+from addonctl.planner.objects import desired, images
 from addonctl.planner.objects.desired import Desired
 from addonctl.sources.disk import DiskCache
 from addonctl.sources.errors import EmptyRender, FetchFailed, RemoteDown, as_source_error, fetching
@@ -118,8 +118,9 @@ class OfflineRenderer:
                     artifact, rendered.capabilities is not None and rendered.capabilities.probes != ()
                 )
             prepared = desired.prepare(addon, rendered, apis, labels)
+            missed = images.warnings(prepared.missed_images, prepared.secrets())
             before = addon.model_copy(update={"spec": plain})
-            said += ((Level.WARNING, each) for each in prepared.warnings)
+            said += ((Level.WARNING, each) for each in (*prepared.warnings, *missed))
             return prepared, desired.prepare(before, rendered, apis, labels) if addon.spec.images else prepared
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 
 from addonctl.model.apis import Resource
 from addonctl.model.guard import guard
@@ -14,7 +15,7 @@ from addonctl.planner import causes, dependencies, health
 from addonctl.planner.apply import crds, hooks, needs, recovery, rollback, scaling
 from addonctl.planner.apply.writes import Writer, with_failure
 from addonctl.planner.delete import cascade, holds, keep, notices, removal
-from addonctl.planner.objects import fitting
+from addonctl.planner.objects import fitting, images
 from addonctl.planner.objects.desired import Desired, Wanted
 from addonctl.planner.objects.frozen import freeze
 from addonctl.planner.owners import handover
@@ -30,7 +31,11 @@ def plan(inputs: PlanInput, desired: Desired, redactor: Redactor) -> Plan:
     desired = fitting.fitted(inputs, desired)
     frozen = freeze(inputs, desired)
     writer = Writer(inputs, desired, frozen, redactor)
-    warnings = [*desired.warnings, *frozen.warnings, *needs.idle_rules(inputs)]
+    of_the_source = (
+        *desired.warnings,
+        *images.warnings(desired.missed_images, chain(redactor.secrets, desired.secrets())),
+    )
+    warnings = [*of_the_source, *frozen.warnings, *needs.idle_rules(inputs)]
     steps = _rendered_steps(writer, warnings)
     warnings += [*notices.lost_addresses(inputs, steps.values()), *([recovery.WARNING] if recovering else ())]
     running = hooks.plan(writer, steps.values())
@@ -58,7 +63,7 @@ def plan(inputs: PlanInput, desired: Desired, redactor: Redactor) -> Plan:
         waits=listed(awaited),
         awaited=frozenset(filter(None, awaited.values())),
         warnings=(*warnings, *pruned.warnings),
-        source_warnings=(*desired.warnings, *frozen.lasting_warnings),
+        source_warnings=(*of_the_source, *frozen.lasting_warnings),
     )
 
 

@@ -82,7 +82,9 @@ def test_deploying_the_controller_and_a_first_fleet(home, far, monkeypatch):
 @pytest.mark.parametrize("provider", ["kkp", "cluster-api", "custom"])
 def test_each_platforms_fleet(home, far, request, provider):
     w, (there, _) = home, far
-    (document,) = (yaml.safe_load(each) for each in blocks("docs/fleets.md", "yaml") if f"provider: {provider}" in each)
+    document = next(
+        yaml.safe_load(each) for each in blocks("docs/fleets.md", "yaml") if f"provider: {provider}" in each
+    )
     if provider == "custom":
         w.api.apply(yaml.safe_load((ROOT / "examples" / "tenant_crd.yaml").read_text()))
         spec = {"kubeconfigSecret": {"namespace": w.name, "name": "access"}, "backup": True}

@@ -95,6 +95,7 @@ def test_release_hands_everything_back_and_deletes_nothing_else(w):
         live = w.api.get(old)
         assert "addonctl" not in json.dumps(live["metadata"])
         assert (live.get("spec"), live.get("data")) == (old.get("spec"), old.get("data"))
-    assert [name for verb, _, name in w.writes() if verb == "delete"] == [w.inventory()["metadata"]["name"]]
+    snapshot, inventory = (name for verb, _, name in w.writes() if verb == "delete")
+    assert snapshot.startswith(f"addonctl.{w.name}.") and inventory == w.inventory()["metadata"]["name"]
     w.settles(addon, "disabled")
     assert w.attempt(addon).phase == "blocked"

@@ -25,6 +25,7 @@ class Bodies:
     skipped: dict[Ref, frozenset[str]] = field(default_factory=dict)
     nulls: dict[Ref, tuple[Path, ...]] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
+    missed_images: list[images.Missed] = field(default_factory=list)
 
 
 def events_of(obj: Obj) -> frozenset[str]:
@@ -49,7 +50,7 @@ def of(addon: Addon, objects: Iterable[Obj], apis: Apis, owner_labels: wellknown
             continue
         body = duplicates.without(ref, normalise(obj, addon.namespace, apis, owner_labels), found.warnings)
         if rules := addon.spec.images:
-            found.warnings += images.warnings(ref, body, rules)
+            found.missed_images += images.missed(ref, body, rules)
             body = images.rewritten(body, rules)
         if ref.custom:
             found.nulls[ref] = tuple(nulls.places(obj))

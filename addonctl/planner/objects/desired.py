@@ -14,7 +14,7 @@ from addonctl.model.redaction import secrets_of, strings_in
 from addonctl.model.rendered import Rendered
 from addonctl.planner.diff import others, paths
 from addonctl.planner.diff.paths import Path
-from addonctl.planner.objects import bodies, generated, hashes, ordering, revisions
+from addonctl.planner.objects import bodies, generated, hashes, images, ordering, revisions
 from addonctl.planner.objects.normalise import normalise
 from addonctl.planner.observed import Supply
 
@@ -59,6 +59,7 @@ class Desired:
     namesakes: tuple[Wanted, ...] = ()
     # For each salted hash, what it was made of.
     passwords: Mapping[str, str] = field(default_factory=dict, repr=False)
+    missed_images: tuple[images.Missed, ...] = field(default=(), repr=False)
 
     @property
     def crds(self) -> Iterator[Wanted]:
@@ -114,6 +115,7 @@ def prepare(addon: Addon, rendered: Rendered, apis: Apis, owner_labels: wellknow
         rendered.lookups,
         (*rendered.warnings, *found.warnings, *bodies.hook_warnings(addon, found.skipped.values())),
         tuple(_wanted(addon, body, body) for body in found.namesakes if Ref.of(body) in hooks),
+        missed_images=tuple(found.missed_images),
     )
     values = (paths.get(each.body, path) for each in every.values() for path in each.generated)
     candidates = chain(map(generated.plain, desired.secrets()), rendered.passwords)

@@ -1,10 +1,12 @@
 """An addon's `images`: pulling from a mirror."""
 
 import re
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
+from addonctl.model.guard import guard
 from addonctl.model.objects import CRD, SECRET, Obj, Ref, dig, group_kind_of
+from addonctl.model.redaction import HIDDEN, Redactor
 from addonctl.model.source import ImageRule
 from addonctl.planner.diff import paths
 from addonctl.planner.diff.paths import Path
@@ -106,7 +108,27 @@ def rewritten(obj: Obj, rules: Sequence[ImageRule]) -> Obj:
     return obj
 
 
-def warnings(ref: Ref, obj: Obj, rules: Sequence[ImageRule]) -> Iterator[str]:
-    for path, image in elsewhere(obj):
-        if mirrored(image, rules) != image:
-            yield f"images cannot rewrite {image} at {paths.show(path)} of {ref}. Set it with values or a patch."
+class Missed(NamedTuple):
+    """An image that a rule matches, in a place that is not rewritten."""
+
+    image: str
+    place: str
+
+
+def missed(ref: Ref, obj: Obj, rules: Sequence[ImageRule]) -> Iterator[Missed]:
+    found = ((path, image) for path, image in elsewhere(obj) if mirrored(image, rules) != image)
+    return (Missed(image, f"{paths.show(path)} of {ref}") for path, image in found)
+
+
+def warnings(found: Sequence[Missed], secrets: Iterable[str]) -> list[str]:
+    known = Redactor(secrets if found else ())
+    return [
+        f"images cannot rewrite {_shown(image, known)} at {place}. Set it with values or a patch."
+        for image, place in found
+    ]
+
+
+@guard
+def _shown(image: str, known: Redactor) -> str:
+    """Promise 12: a password, or a part of one, can look like an image."""
+    return HIDDEN if known.finds(image) or any(image in each for each in known.secrets) else image

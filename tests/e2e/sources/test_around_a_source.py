@@ -34,6 +34,14 @@ def test_images_are_rewritten_in_workloads_and_hooks_and_the_rest_is_warned_of(w
 
 
 @pytest.mark.long
+def test_a_secret_that_looks_like_an_image_is_not_shown(w):
+    w.api.create(w.namespace(), w.secret("values", login="user=app/canary:1"))
+    source = {"secret": {"namespace": w.name, "name": "values", "key": "login"}, "targetPath": "key"}
+    (warning,) = w.enable(w.chart(SETTINGS, valuesFrom=[source], images=MIRROR)).warnings
+    assert "cannot rewrite (redacted) at data.key" in warning
+
+
+@pytest.mark.long
 def test_values_files_come_first_and_an_emptied_one_holds_prunes(w):
     (w.folder / "a.yaml").write_text("key: a\nextra: true\nlist: [{name: a}]")
     (w.folder / "b.yaml").write_text("key: b")

@@ -196,7 +196,15 @@ class Planning:
             ),
             stored.inventory,
             _to_regenerate(request, name, stored.inventory),
-            Circumstances(own.unknown_siblings, own.unapproved, supplied, request.overdue, request.force, rolling_back),
+            Circumstances(
+                own.unknown_siblings,
+                own.unapproved,
+                supplied,
+                request.overdue,
+                request.force,
+                own.rollback,
+                rolling_back,
+            ),
         )
 
     async def _observe(self, inputs: PlanInput, planner: Callable[[PlanInput], T]) -> T:

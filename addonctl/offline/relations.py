@@ -32,9 +32,13 @@ def of_dependencies(addons: Mapping[str, Addon], fleets: Sequence[Fleet]) -> Ite
 
 
 def of_sources(addons: Mapping[str, Addon], fleets: Sequence[Fleet]) -> Iterator[Finding]:
-    for name in sorted({entry.name for fleet in fleets for entry in fleet.spec.addons} & addons.keys()):
-        if addons[name].spec.source is None and not any(name in each.spec.depends_on for each in addons.values()):
-            yield Finding(Level.INVALID, name, "a Fleet lists it, and it has no source. Add spec.source.")
+    """An addon needs none to be disabled, or to stand for a dependency that someone else installs."""
+    in_fleets = {entry.name for fleet in fleets for entry in fleet.spec.addons}
+    needed = {name for each in addons.values() for name in each.spec.depends_on}
+    for name, addon in addons.items():
+        is_off = addon.spec.state is State.DISABLED and name not in in_fleets
+        if addon.spec.source is None and not (is_off or name in needed):
+            yield Finding(Level.INVALID, name, "it has no source, so it cannot be enabled. Add spec.source.")
 
 
 def of_shared_objects(outcomes: Sequence[Outcome]) -> Iterator[Finding]:

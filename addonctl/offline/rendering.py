@@ -86,7 +86,7 @@ class OfflineRenderer:
         try:
             health.compile_checks(addon.spec.health_checks)
             async with self._limiter.slot():
-                found = await self._render(variant, said) if addon.spec.source else _without_a_source(said)
+                found = await self._render(variant, said) if addon.spec.source else ()
         except EmptyRender:
             said.append((Level.WARNING, "it renders nothing, which whenEmpty takes as not for this cluster."))
         except Exception as error:
@@ -122,12 +122,6 @@ class OfflineRenderer:
             before = addon.model_copy(update={"spec": plain})
             said += ((Level.WARNING, each) for each in (*prepared.warnings, *missed))
             return prepared, desired.prepare(before, rendered, apis, labels) if addon.spec.images else prepared
-
-
-def _without_a_source(said: list[tuple[Level, str]]) -> tuple[()]:
-    """A disabled addon needs none, and neither does one that only stands for a dependency."""
-    said.append((Level.WARNING, "it has no source, so it cannot be enabled."))
-    return ()
 
 
 def _asked_of_a_cluster(artifact: Artifact, probes: bool) -> Iterator[tuple[Level, str]]:

@@ -153,7 +153,8 @@ class Circumstances:
     overdue: frozenset[Ref] | None = None
     # A command may act on what a controller drove last.
     force: bool = False
-    # The revision is rolled back to, and is not applied whole yet.
+    # The revision is one that is rolled back to; and it is that, and not applied whole yet.
+    rolled_back: bool = False
     rolling_back: bool = False
 
 

@@ -1,6 +1,7 @@
 """What an earlier release installed, the present code takes up without a write to any object.
 
-The first pass may write the inventory once, to add the driver's identity and the generated values.
+The first pass may write the inventory once, to add the driver's identity, the generated values and a history, and the
+snapshot for that.
 """
 
 import json
@@ -167,7 +168,8 @@ def test_a_new_controller_takes_up_an_addon_without_a_write(home, old):
     with controller(w, "--resync=0.5") as running:
         eventually(lambda: running.metric("addonctl_reconcile_total", result="ready") >= 2)
         written = [name for _, what, name in w.writes(USER) if what not in ("addons/status", "events")]
-        assert written == [w.inventory()["metadata"]["name"]]
+        snapshot, inventory = written
+        assert snapshot.startswith(f"addonctl.{w.name}.") and inventory == w.inventory()["metadata"]["name"]
         repairs(w, w.deployment())
         put(w, rich_chart(w, values={"user": "other"}))
         reaches(w, addon, "ready")

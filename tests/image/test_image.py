@@ -34,6 +34,9 @@ def test_the_controller_runs_from_the_image(home, monkeypatch):
         user, *files = subprocess.check_output([*inside, "sh", "-c", probe], text=True).split()
         assert (user, {file.endswith(".pyc") for file in files}) == ("65532", {True})
 
+        # ssh refuses a user who has no name, which only shows once it reads its configuration.
+        subprocess.run([*inside, "sh", "-ec", "git --version; ssh -G localhost; cosign version"], check=True)
+
         patch = {"target": {"kind": "Deployment"}, "patch": "- {op: add, path: /spec/replicas, value: 3}"}
         addon = put(w, w.document({"helm": {"chart": "chart"}}, patches=[patch]), state="enabled")
         flags = ["--kubeconfig=/given/kubeconfig", "--source-root=/given", "--leader-elect", f"--owner={w.name}"]

@@ -39,6 +39,7 @@ WHY = {
     Reason.OTHERS_KEYS: "it holds keys that someone else wrote",
     Reason.FINALIZER: "the operator behind its finalizer may destroy data with it",
     Reason.OWNS_DATA: "it owns a StatefulSet or a PersistentVolumeClaim",
+    Reason.PRUNE_LIMIT: "the rollback would prune more than maxPrunePercent",
     Reason.EXTERNAL: "crds: external leaves CRDs to others",
 }
 

@@ -70,6 +70,13 @@ def plan(
         removal.warnings += holds.warnings(held)
         return removal
     if pruning and (excess := _over_the_prune_limit(inputs, deletes)):
+        if inputs.circumstances.rolled_back:
+            # A stored revision's limit cannot be raised, and the workloads must still go back.
+            why = (
+                f"stays, since {keep.WHY[Reason.PRUNE_LIMIT]}. Delete it yourself, or raise that in the next revision."
+            )
+            excess = [_keep(proven[step.ref][0], Reason.PRUNE_LIMIT, why) for step in excess]
+            removal.warnings += holds.warnings(excess)
         removal.steps += excess
         return removal
     safe = cascade.spare_dependents(inputs, deletes, {ref: proven[ref][1] for ref in kept})

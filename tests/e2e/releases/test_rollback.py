@@ -124,6 +124,16 @@ def test_a_rollback_passes_over_a_revision_that_failed_and_reads_secrets_as_they
 
 
 @pytest.mark.long
+def test_a_rollback_holds_a_large_prune_and_takes_the_rest_back(w):
+    w.enable(chart_at(w, 1))
+    w.enable(chart_at(w, 2, *(added := [w.account(f"added-{number}") for number in range(6)])))
+    assert "a prune is held" in rollback(w)
+    assert runs(w) == "1.0.0" and all(map(w.api.alive, added))
+    w.enable(chart_at(w, 1, maxPrunePercent=100))
+    assert not any(map(w.api.get, added))
+
+
+@pytest.mark.long
 def test_the_history_keeps_ten_and_goes_with_the_addon(w):
     for number in range(12):
         addon = w.addon(w.config_map(key=str(number)))

@@ -54,6 +54,7 @@ def test_validate_finds_everything_at_once_whatever_the_state(s):
         s.addon(s.account("lonely"), name="lonely", dependsOn=["nobody"]),
         s.addon(s.config_map(), s.namespace(), s.cluster_role(), name="a", dependsOn=["b"]),
         s.addon(s.config_map(), s.namespace(), s.cluster_role(), name="b", dependsOn=["a"], namespace="other"),
+        s.document(None, "bare"),
         fleet("ghost", clusters=KKP),
         fleet({"name": "a", "stateFrom": {"expression": "nope"}}, name="second", clusters=KKP),
     )
@@ -62,6 +63,7 @@ def test_validate_finds_everything_at_once_whatever_the_state(s):
         found,
         r"invalid : addons.yaml:1: spec.sate: unknown key",
         r"(invalid|failed) cel: .*CEL",
+        r"invalid bare: it has no source",
         r"failed missing: cannot read",
         r"failed failing: .*no",
         r'invalid lonely: it depends on "nobody"',

@@ -58,7 +58,10 @@ class GitSources:
                     "To take that, give it as commit, or make a new tag."
                 )
         location = _repository(remote), source.path, bool(source.helm), bool(source.kustomize), *addon.spec.values_files
-        artifact = await self._memo.once((location, commit), partial(self._build, addon, source, remote, commit))
+        try:
+            artifact = await self._memo.once((location, commit), partial(self._build, addon, source, remote, commit))
+        except RemoteDown as error:
+            raise RemoteDown(" ".join([*warnings, str(error)])) from None
         return replace(artifact, commit=commit, tag=tag, warnings=tuple(warnings))
 
     def expire(self, addon: Addon) -> None:

@@ -29,7 +29,7 @@ def test_the_controller_runs_from_the_image(home, monkeypatch):
         inside = buildah("run", "--isolation=chroot", f"--volume={w.folder}:/given:ro", container, "--")
         probe = (
             "id -u; find /opt /usr /etc -writable -not -type l; find /opt/addonctl -path '*/addonctl/*' "
-            "-name 'loop*.pyc'"
+            "-name 'manager*.pyc'"
         )
         user, *files = subprocess.check_output([*inside, "sh", "-c", probe], text=True).split()
         assert (user, {file.endswith(".pyc") for file in files}) == ("65532", {True})

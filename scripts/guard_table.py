@@ -115,6 +115,7 @@ GUARDS = [
     ("planner.delete.holds.is_too_soon", "False", "false_for_a_moment"),
     ("planner.delete.holds.lost_values", "[]", "values_that_have_gone and deleted"),
     ("planner.delete.holds.unapproved", "None", "disables_an_addon_everywhere"),
+    ("planner.delete.keep.is_crd_of_a_siblings_resource", "False", "sibling_is_about_to_use"),
     ("planner.delete.keep.is_crd_of_another_addon", "False", "while_another_addon_uses_it"),
     ("planner.delete.keep.is_adopted_custom_resource", "False", "data_is_kept"),
     ("planner.delete.keep.is_crd", "False", "crds_from_templates and not corpus"),

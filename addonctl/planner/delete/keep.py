@@ -22,6 +22,7 @@ from addonctl.planner.delete import relied_on
 from addonctl.planner.delete.lineage import data_claims, lineage
 from addonctl.planner.diff import fields
 from addonctl.planner.objects.desired import asks_to_stay
+from addonctl.planner.owners import handover
 from addonctl.planner.plan import PlanInput
 
 WHY = {
@@ -118,7 +119,15 @@ def reason_for_unused(inputs: PlanInput, entry: Entry, leaving: set[Ref]) -> Rea
         return None
     if entry.keep or is_kept_by_another_manager(live, inputs.owner_labels.manager):
         return Reason.KEEP_POLICY
-    return Reason.IN_USE if is_crd_in_use(inputs, live, leaving) or is_crd_of_another_addon(inputs, entry.ref) else None
+    needed = is_crd_of_another_addon(inputs, entry.ref) or is_crd_of_a_siblings_resource(inputs, live)
+    return Reason.IN_USE if needed or is_crd_in_use(inputs, live, leaving) else None
+
+
+@guard
+def is_crd_of_a_siblings_resource(inputs: PlanInput, crd: Obj) -> bool:
+    """It may list empty only because that sibling's pass has yet to create the resource."""
+    kind = Resource.of_crd(crd).group_kind
+    return any(ref.group_kind == kind for _, refs in handover.wanted(inputs) for ref in refs)
 
 
 @guard

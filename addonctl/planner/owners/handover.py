@@ -30,10 +30,14 @@ def enabled_siblings(inputs: PlanInput) -> Iterator[tuple[str, Supply | None]]:
     return ((name, inputs.observed.supply(name)) for name in _enabled(inputs))
 
 
+def wanted(inputs: PlanInput) -> Iterator[tuple[str, frozenset[Ref]]]:
+    """What each sibling renders, now or once a rollout has reached it. Empty where that cannot be told."""
+    return ((name, inputs.observed.wanted_by(name) or frozenset()) for name in _may_want(inputs))
+
+
 def takers(inputs: PlanInput) -> dict[Ref, str]:
     """The sibling that wants each of the addon's objects, now or once a rollout has reached it."""
-    wanted = ((name, inputs.observed.wanted_by(name) or ()) for name in _may_want(inputs))
-    return {ref: name for name, refs in wanted for ref in refs if ref in inputs.entries}
+    return {ref: name for name, refs in wanted(inputs) for ref in refs if ref in inputs.entries}
 
 
 @guard

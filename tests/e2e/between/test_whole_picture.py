@@ -140,3 +140,13 @@ def test_values_that_have_gone_hold_the_prune_of_what_they_switched_on(w, how):
         assert f"Secret/{w.name}/values" in result.warnings[0]
     w.api.apply(w.secret("values", values="backup: false"))
     assert row(w.enable(addon), w.config_map()) == "delete"
+
+
+def test_an_empty_crd_that_a_sibling_is_about_to_use_is_kept(w):
+    w.enable(giver := w.addon(w.crd(), w.account(), name="giver", cleanup="deleteUnused"))
+    addons, states = [giver, w.addon(w.custom())], {"giver": "disabled", "app": "enabled"}
+    planned = w.call(lambda cluster: cluster.plan(addons, states))["giver"]
+    assert [(each.action, each.reason) for each in planned.resources if each.name.startswith("backups.")] == [
+        ("keep", "in-use")
+    ]
+    assert w.reconcile(*addons, states=states).ok and w.api.alive(w.custom())

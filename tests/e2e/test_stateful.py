@@ -24,7 +24,9 @@ from tests.support.interrupts import crash
 from tests.support.shapes import with_meta
 from tests.support.world import World
 
-STEPS = int(os.environ.get("TEST_STEPS", "150"))
+ALL_STEPS = int(os.environ.get("TEST_STEPS", "150"))
+# A long run is split, so that several workers share it.
+STEPS = min(ALL_STEPS, 1000)
 ADDON, OWNER = "addonctl.dev/addon", "addonctl.dev/owner"
 NAMES = ("a", "b")
 SLOTS = ("one", "two", "secret", "account", "claim", "crd", "resource")
@@ -203,7 +205,9 @@ class Cluster(RuleBasedStateMachine):
 
 
 @pytest.mark.timeout(max(240, STEPS))
-def test_nothing_is_lost_and_passes_converge(w, proxy):
+@pytest.mark.parametrize("part", range(-(-ALL_STEPS // STEPS)))
+def test_nothing_is_lost_and_passes_converge(w, proxy, part):
+    Cluster.totals.clear()
     Cluster.sandbox, Cluster.proxy, Cluster.folder = w.sandbox, proxy, w.folder
     settings = hypothesis.settings(
         max_examples=5,

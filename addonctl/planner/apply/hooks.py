@@ -38,7 +38,7 @@ def plan(writer: Writer, steps: Iterable[Step]) -> HookPlan:
     hooks = HookPlan(progress={key: state for key, state in earlier.items() if key.startswith(desired.revision)})
     kind = "upgrade" if inputs.installed else "install"
     events = {f"pre-{kind}": Stage.PRE_HOOKS, f"post-{kind}": Stage.POST_HOOKS}
-    if runs_no_hook(inputs):
+    if runs_no_hook(inputs, desired):
         return HookPlan()
     if inputs.inventory and inputs.inventory.installed and inputs.inventory.revision == desired.revision:
         repair = f"{desired.revision} repair"
@@ -56,9 +56,14 @@ def plan(writer: Writer, steps: Iterable[Step]) -> HookPlan:
 
 
 @guard
-def runs_no_hook(inputs: PlanInput) -> bool:
-    """An older revision's upgrade hooks would migrate data, or write CRDs, as if that revision were the newer one."""
-    return inputs.circumstances.rolling_back and inputs.installed
+def runs_no_hook(inputs: PlanInput, desired: Desired) -> bool:
+    """An older revision's upgrade hooks would migrate data, or write CRDs, as if that revision were the newer one.
+
+    So they do not run for a rotated Secret either, while that revision stays.
+    """
+    if not (inputs.inventory and inputs.installed and inputs.circumstances.rolled_back):
+        return False
+    return inputs.circumstances.rolling_back or inputs.inventory.revision != desired.revision
 
 
 @guard

@@ -30,7 +30,10 @@ def publish(w, value, *more):
     """Its CRD has a field for each value so far."""
     crd = w.crd("Backup", version(spec=fields(**{f"f{each}": "string" for each in range(int(value))})))
     folder = w.chart_folder(w.config_map(key=value), crd, hook(w.job("hook"), "pre-upgrade"), *more, folder="app")
-    return put(w, w.document({"helm": {"chart": str(folder)}}, hooks=HOOKS, values={"number": value}))
+    rotating = [{"secret": {"namespace": w.name, "name": "rotating"}, "optional": True}]
+    return put(
+        w, w.document({"helm": {"chart": str(folder)}}, hooks=HOOKS, values={"number": value}, valuesFrom=rotating)
+    )
 
 
 def fields_of(cluster):
@@ -60,6 +63,7 @@ def test_a_fleet_goes_back_after_its_rollout_is_complete(home):
             rollout_is(w, document, rollout="complete", updated=3)
             assert "That holds until" in reaches(w, document, "ready")["warnings"][0]
         with controller(w):
+            w.api.apply(w.secret("rotating", **{"values.yaml": "password: rotated"}))
             reconcile_now(w, document)
             repairs(clusters[0], clusters[0].config_map())
             stay(clusters, "1", "1", "1")

@@ -10,7 +10,7 @@ from addonctl.cli.settings import Settings
 from addonctl.cli.terminal import plain
 from addonctl.engine.cluster import connect
 from addonctl.fleet import live
-from addonctl.fleet.toggles import IDLE, select
+from addonctl.fleet.toggles import IDLE, UNREACHABLE, select
 from addonctl.model import wellknown
 from addonctl.model.objects import Obj, dig
 from addonctl.model.results import Phase, release_name
@@ -20,9 +20,9 @@ from addonctl.model.statuses import FleetAddonStatus, FleetStatus, ReportedAddon
 from addonctl.planner.plan import listed
 
 Reports = Mapping[str, ReportStatus]
-# A Fleet of this size is listed whole. Of a larger one, at most this many problems and revisions are.
+# A Fleet of this size is listed whole. Of a larger one, at most this many problems are.
 _SMALL, _MOST_PROBLEMS = 10, 10
-_AWAY = (*IDLE, "unreachable")
+_AWAY = (*IDLE, UNREACHABLE)
 _TOTALS = ("ADDON", "STAGE", "VERSION", "REVISION", "CLUSTERS", "PHASES")
 
 

@@ -84,16 +84,16 @@ async def _render(
     """`only_enabled` leaves out what a sample cluster's toggle does not enable."""
     apis = rendering.assumed_apis(given.kube_version or rendering.KUBERNETES)
     renderer = OfflineRenderer(apis, check_name(settings.owner, "the owner"))
-    found = list(variants.of(addons, fleets, variants.read_samples(given.clusters), overrides=overrides))
-    findings, forms = (
-        [each for each in found if isinstance(each, Finding)],
-        [e for e in found if isinstance(e, Variant)],
-    )
-    off = [each for each in forms if only_enabled and each.assignment.state is not State.ENABLED]
-    findings += [
-        Finding(Level.WARNING, e.subject, f"it is {e.assignment.state} there, so it is left out.") for e in off
-    ]
-    outcomes = await together(renderer.render(each) for each in forms if each not in off)
+    findings, forms, left_out = list[Finding](), list[Variant](), list[Finding]()
+    for each in variants.of(addons, fleets, variants.read_samples(given.clusters), overrides=overrides):
+        if isinstance(each, Finding):
+            findings.append(each)
+        elif only_enabled and (state := each.assignment.state) is not State.ENABLED:
+            left_out.append(Finding(Level.WARNING, each.subject, f"it is {state} there, so it is left out."))
+        else:
+            forms.append(each)
+    outcomes = await together(renderer.render(each) for each in forms)
+    findings += left_out
     findings += (finding for each in outcomes for finding in each.findings)
     if outcomes:
         assumed = f" Charts were told that it is {apis.server_version}; see --kube-version." * (not given.kube_version)
@@ -106,7 +106,8 @@ async def _render(
 def _once_each(findings: Sequence[Finding]) -> list[Finding]:
     """What several forms of one addon share is said for the first."""
     first = {(each.subject.partition(" ")[0], each.level, each.message): each for each in reversed(findings)}
-    return [each for each in findings if each in first.values()]
+    kept = set(first.values())
+    return [each for each in findings if each in kept]
 
 
 def _show(findings: Sequence[Finding], *, stderr: bool) -> None:

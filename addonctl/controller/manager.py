@@ -64,11 +64,9 @@ class Manager:
         self._writer = StatusWriter(client, partial(queues.events.add, "events"))
         cache = RenderCache(confinement=Confinement(setup.source_root), resync=setup.options.resync)
         self._addons = AddonReconciler(setup.options, self._runtime, cache, client, self._passed, queues.cluster)
-        self._fetcher, self._on.expire, self._on.enqueue_pass = (
-            cache.fetcher,
-            cache.fetcher.expire,
-            self._addons.queue.add,
-        )
+        self._fetcher = cache.fetcher
+        self._on.expire = cache.fetcher.expire
+        self._on.enqueue_pass = self._addons.queue.add
         self._statuses = AddonStatusReconciler(self._caches, self._writer)
         self._reports = ReportReconciler(client, setup.options.installation, self._caches, self._addons.clusters)
 

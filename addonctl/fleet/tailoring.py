@@ -59,8 +59,7 @@ def _matches(override: Override, cluster: ClusterObject, data: Obj) -> bool:
 
 
 def _label(source: ClusterValuesFrom) -> str:
-    key = source.secret or source.config_map
-    assert key
+    key = source.ref
     place = f"{key.namespace or key.namespace_from}/{key.name or key.name_from}"
     kind, target = "Secret" if source.secret else "ConfigMap", f" for {source.target_path}" * bool(source.target_path)
     return f"the Fleet's {key.key} of {kind}/{place}{target}"
@@ -68,8 +67,7 @@ def _label(source: ClusterValuesFrom) -> str:
 
 def _source(source: ClusterValuesFrom, data: Obj) -> ValuesFrom | None:
     """None if it is optional, and an expression names no object."""
-    key = source.secret or source.config_map
-    assert key
+    key = source.ref
     try:
         namespace, name = (
             given or expressions.name(str(expression), data, optional=source.optional)

@@ -33,17 +33,17 @@ def with_latest(record: Record, revision: Revision, manager: str, now: float) ->
     if not record.history and record.good not in ("", name):
         record = _with_entry(record, record.good, UNKNOWN, now)
         record = replace(record, history=revisions.ended(record.history, Ending.COMPLETE))
-    rollback = replace(record.rollback, of="") if record.rollback else None
-    return _retargeted(record, replace(record, latest=name, rollback=rollback), manager, now)
+    return _retargeted(record, replace(record, latest=name, rollback=_without_hold(record)), manager, now)
 
 
 def rolled_back(record: Record, name: str, manager: str, now: float, failed: tuple[str, ...] = ()) -> Record:
     """The record has that revision. If it is the documents' own, the hold ends and it is rolled out like any other."""
-    if name != record.latest:
-        rollback: Rollback | None = Rollback(record.latest, name, failed)
-    else:
-        rollback = replace(record.rollback, of="") if record.rollback else None
+    rollback = _without_hold(record) if name == record.latest else Rollback(record.latest, name, failed)
     return _retargeted(record, replace(record, rollback=rollback), manager, now)
+
+
+def _without_hold(record: Record) -> Rollback | None:
+    return replace(record.rollback, of="") if record.rollback else None
 
 
 def _retargeted(before: Record, after: Record, manager: str, now: float) -> Record:

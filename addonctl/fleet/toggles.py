@@ -18,6 +18,7 @@ from addonctl.model.source import keys_of
 from addonctl.model.state import State
 
 PAUSED, UNREADY, DELETING = IDLE = ("paused", "unready", "deleting")
+UNREACHABLE = "unreachable"
 # The management cluster, in metrics and logs.
 MANAGEMENT = "in-cluster"
 _OBJECT_NAME = re.compile(r"(?=.{1,253}$)[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*")

@@ -94,6 +94,12 @@ class ClusterValuesFrom(Model):
         default=False, description="Go on when the object or key is absent, or an expression gives null."
     )
 
+    @property
+    def ref(self) -> ClusterKeyRef:
+        found = self.secret or self.config_map
+        assert found
+        return found
+
     @model_validator(mode="after")
     def _check(self) -> Self:
         self._exactly_one("secret", "config_map")

@@ -12,6 +12,8 @@ RENDER_SECONDS = 120
 # What one fetch may download: a commit's folders without their files, or all of it from a server with no filters.
 GIT_BYTES = 256 * MIB
 GIT_FILES = 20_000
+# Git prints a file, so it has to fit the limit on a program's output with room to spare.
+GIT_FILE_BYTES = FILE_BYTES - MIB
 EXPRESSION_CHARS = 4096
 # A Secret holds 1 MiB. The margin is for what later passes add to each entry.
 INVENTORY_BYTES = 900 * 1024

@@ -141,6 +141,11 @@ class Source(Model):
         files = self.manifests or self.kustomize
         return files.path if files else None
 
+    @property
+    def keeps_last_good(self) -> bool:
+        """Whether a controller stays on the revision that it has while this cannot be fetched."""
+        return bool(self.git or self.verify)
+
     @model_validator(mode="after")
     def _check(self) -> Self:
         self._exactly_one("helm", "manifests", "kustomize")

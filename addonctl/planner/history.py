@@ -6,7 +6,7 @@ from addonctl.model import revision as revisions
 from addonctl.model.inventory import Inventory
 from addonctl.model.results import Action
 from addonctl.model.revision import Ending, History, HistoryEntry
-from addonctl.planner import health
+from addonctl.planner import health, status
 from addonctl.planner.plan import Plan, PlanInput
 
 _UNFINISHED = (Ending.PROGRESSING, Ending.FAILED)
@@ -47,10 +47,8 @@ def _with_last_health(inputs: PlanInput, history: History) -> History:
     """Health is judged only now, since a pass at rest writes nothing."""
     if not (inputs.inventory and history and history[-1].ending == Ending.APPLIED):
         return history
-    checks = inputs.inventory.health_checks
-    refs = (ref for ref, each in inputs.entries.items() if not (each.kept or each.hook))
-    read = [(ref, inputs.observed.get(ref, full=True)) for ref in refs if health.needs_body(ref, checks)]
-    found = {health.of(ref, live, checks).status for ref, live in read if live}
+    checks, read = inputs.inventory.health_checks, status.read_for_health(inputs.observed, inputs.inventory)
+    found = {health.of(entry.ref, live, checks).status for entry, live in read if live}
     worst = Ending.FAILED if health.FAILED in found else Ending.UNREADY if found - {health.READY} else Ending.READY
     return revisions.ended(history, worst)
 

@@ -1,7 +1,7 @@
 """An addon's condition from the cluster alone: its inventory and the live objects."""
 
 from addonctl.model.inventory import Entry, Inventory
-from addonctl.model.objects import JOB, dig, terminating
+from addonctl.model.objects import JOB, Obj, dig, terminating
 from addonctl.model.results import Action, Reason
 from addonctl.model.state import State
 from addonctl.model.wellknown import OwnerLabels
@@ -22,16 +22,21 @@ _SKIPPED = {
 }
 
 
-def healthy(observed: Observed, inventory: Inventory) -> bool:
+def read_for_health(observed: Observed, inventory: Inventory) -> list[tuple[Entry, Obj | None]]:
+    """The live objects whose health is in their bodies."""
     checks = inventory.health_checks
-    read = [
+    return [
         (entry, observed.get(entry.ref, full=True))
         for entry in inventory.entries.values()
         if not (entry.kept or entry.hook) and health.needs_body(entry.ref, checks)
     ]
+
+
+def healthy(observed: Observed, inventory: Inventory) -> bool:
+    checks = inventory.health_checks
     return all(
         health.of(entry.ref, live, checks).status == health.READY if live else _may_be_absent(entry)
-        for entry, live in read
+        for entry, live in read_for_health(observed, inventory)
     )
 
 

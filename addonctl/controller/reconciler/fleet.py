@@ -114,7 +114,7 @@ class FleetReconciler:
             self.enqueue(fleet.name, max(at - now, 0) + 0.2)
         rollouts.add(found, name, progress, reported, fleet.spec.rollout)
         unfetched = [f"the source of {name} cannot be fetched: {each}" for each in resolved.problems]
-        is_failure = resolved.refused and _is_vetted(document)
+        is_failure = resolved.refused and _keeps_last_good(document)
         (found.problems if is_failure else found.warnings).extend(unfetched)
         found.warnings += [f"{name}: {each}" for each in resolved.warnings]
         return True
@@ -160,15 +160,15 @@ def _problem(document: CachedAddon, entry: FleetAddon) -> str:
     return ""
 
 
-def _is_vetted(document: CachedAddon) -> bool:
+def _keeps_last_good(document: CachedAddon) -> bool:
     source = document.addon.spec.source
-    return bool(source and (source.git or source.verify))
+    return bool(source and source.keeps_last_good)
 
 
 @guard
 def _makes_no_revision(document: CachedAddon, resolved: Resolved | None, stored: StoredRollout | None) -> str:
     """What cannot be verified or read from Git reaches no cluster, so that each is still repaired. Gives the cause."""
-    if not (stored and resolved and resolved.problems and _is_vetted(document)):
+    if not (stored and resolved and resolved.problems and _keeps_last_good(document)):
         return ""
     if stored.record.name_of(resolved.snapshot.revision) in stored.record.specs:
         return ""

@@ -35,7 +35,7 @@ async def find(connection: ClusterConnection, asked: Assignment, outcome: Outcom
     addon, source = asked.addon, asked.addon.spec.source
     if not (isinstance(outcome, Failed) and outcome.error in (FetchFailed, RemoteDown)):
         return None
-    if asked.revision or not (source and (source.git or source.verify)):
+    if asked.revision or not (source and source.keeps_last_good):
         return None
     inventory = (await connection.store.load(addon.name)).inventory
     if not (inventory and inventory.installed and inventory.history):

@@ -5,10 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from addonctl.controller.informers.caches import Caches
-from addonctl.controller.status.report import UNREACHABLE
 from addonctl.fleet.removals import Need
 from addonctl.fleet.stages import ClusterStatus
-from addonctl.fleet.toggles import UNREADY, Membership, Toggle
+from addonctl.fleet.toggles import UNREACHABLE, UNREADY, Membership, Toggle
 from addonctl.model.results import Phase, Reason
 from addonctl.model.state import State
 from addonctl.model.statuses import ReportedAddon, ReportStatus

@@ -26,10 +26,10 @@ class ValueWatches:
         cached = self.caches.addons.cache.get(name)
         refs = values.reads(cached.addon) if cached else []
         for fleet in ("", *self.caches.fleets_with(name)) if cached else ():
-            stored = self.caches.rollouts.cache.get((fleet, name))
-            with suppress(InvalidInput):
-                for revision in stored.record.specs if stored else ():
-                    refs += values.reads(stored.built(revision).addon) if stored else ()
+            if stored := self.caches.rollouts.cache.get((fleet, name)):
+                with suppress(InvalidInput):
+                    for revision in stored.record.specs:
+                        refs += values.reads(stored.built(revision).addon)
         self.of_addons.use(name, refs)
 
     def cluster_assigned(self, cluster: str) -> None:

@@ -8,7 +8,7 @@ from addonctl.controller.reconciler.addon import PassResult
 from addonctl.controller.reconciler.state import ClusterState
 from addonctl.controller.status import summaries
 from addonctl.engine.connection import Installation
-from addonctl.fleet.toggles import Membership
+from addonctl.fleet.toggles import UNREACHABLE, Membership
 from addonctl.kube.client import Client
 from addonctl.model import wellknown
 from addonctl.model.objects import Ref
@@ -18,7 +18,6 @@ from addonctl.model.schemas import REPORT
 from addonctl.model.state import State
 from addonctl.model.statuses import ReportedAddon, ReportStatus
 
-UNREACHABLE = "unreachable"
 _WORST_FIRST = (Phase.FAILED, Phase.BLOCKED, Phase.PROGRESSING)
 _MOST_LISTED = 5
 

@@ -4,9 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from addonctl.controller.status import summaries
-from addonctl.controller.status.report import UNREACHABLE
 from addonctl.fleet import rollout
-from addonctl.fleet.toggles import IDLE
+from addonctl.fleet.toggles import IDLE, UNREACHABLE
 from addonctl.model.objects import Obj
 from addonctl.model.results import Phase, Reason
 from addonctl.model.statuses import FleetAddonStatus, FleetStatus

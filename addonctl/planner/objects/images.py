@@ -27,16 +27,20 @@ def _has_host(name: str) -> bool:
     return bool(slash) and ("." in first or ":" in first or first == "localhost")
 
 
+def _canonical(host: str) -> str:
+    return _HUB if host.lower() in _HUB_ALIASES else host.lower()
+
+
 def normalised(image: str) -> str:
     """As a container runtime reads it: "nginx:1" is "docker.io/library/nginx:1"."""
     host, _, rest = image.partition("/") if _has_host(image) else (_HUB, "", image)
-    host = _HUB if host.lower() in _HUB_ALIASES else host.lower()
+    host = _canonical(host)
     return f"{host}/library/{rest}" if host == _HUB and "/" not in rest else f"{host}/{rest}"
 
 
 def _prefix(text: str) -> str:
     host, slash, rest = text.rstrip("/").partition("/")
-    return (_HUB if host.lower() in _HUB_ALIASES else host.lower()) + slash + rest
+    return _canonical(host) + slash + rest
 
 
 def _starts_with(full: str, prefix: str) -> bool:

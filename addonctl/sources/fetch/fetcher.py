@@ -53,9 +53,8 @@ class Fetcher:
             artifact = await self._git.fetch(addon, access)
         else:
             artifact = await self._with_values(addon, await self._content(addon, source, access))
-        if source.git or source.verify:
-            # It stays in force when the next fetch fails.
-            self._memo.put((addon.name, artifact.pin.digest), replace(artifact, warnings=()))
+        if source.keeps_last_good:
+            self._keep_in_memory(addon, artifact)
         return artifact
 
     def expire(self, addon: Addon) -> None:
@@ -69,6 +68,9 @@ class Fetcher:
         """`fetch_pinned` then has it, whatever becomes of the source. Files may hold secrets, so not on disk."""
         if not (is_from_files(addon) or self._memo.get((addon.name, artifact.pin.digest))):
             await self._charts.keep(artifact)
+        self._keep_in_memory(addon, artifact)
+
+    def _keep_in_memory(self, addon: Addon, artifact: Artifact) -> None:
         self._memo.put((addon.name, artifact.pin.digest), replace(artifact, warnings=()))
 
     async def fetch_pinned(self, addon: Addon, access: SourceAccess, pin: Pin, stored: Stored) -> Artifact:

@@ -2,7 +2,6 @@
 
 import asyncio
 import posixpath
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -43,7 +42,7 @@ class _Gathered:
 
     async def _kustomization(self, folder: str, origin: str, document: Any) -> None:
         await self._named_files(folder, document)
-        for key, entry in _includes(document):
+        for key, entry in overlay.includes(document):
             if path := await self._file(folder, entry):
                 for configuration in await self._documents(path) if key in _PLUGINS else ():
                     await self._named_files(folder, configuration)
@@ -73,13 +72,6 @@ class _Gathered:
 
 def _joined(folder: str, name: str) -> str:
     return "" if (path := posixpath.normpath(posixpath.join(folder, name))) == "." else path
-
-
-def _includes(document: Any) -> Iterator[tuple[str, str]]:
-    for key in overlay.INCLUDES:
-        listed = document.get(key) if isinstance(document, dict) else None
-        entries = map(str, listed if isinstance(listed, list) else ())
-        yield from ((key, entry) for entry in entries if "\n" not in entry)
 
 
 async def build(programs: Programs, tree: Tree, folder: str) -> Artifact:

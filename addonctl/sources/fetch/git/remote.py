@@ -167,9 +167,9 @@ def _within_limits(names: Mapping[str, str], printed: Sequence[bytes]) -> dict[s
     if not all(each.isdigit() for each in printed):
         raise ProgramFailed("the Git server did not send every file")
     sizes = dict(zip(names, map(int, printed), strict=True))
-    for blob in (blob for blob, size in sizes.items() if size > limits.FILE_BYTES - limits.MIB):
+    for blob in (blob for blob, size in sizes.items() if size > limits.GIT_FILE_BYTES):
         raise SourceError(
-            f"{names[blob]} is over the limit of {limits.FILE_BYTES // limits.MIB - 1} MiB for a file in Git."
+            f"{names[blob]} is over the limit of {limits.GIT_FILE_BYTES // limits.MIB} MiB for a file in Git."
         )
     if sum(sizes.values()) > limits.SOURCE_BYTES:
         raise SourceError(f"the source is over the limit of {limits.SOURCE_BYTES // limits.MIB} MiB.")
@@ -178,11 +178,11 @@ def _within_limits(names: Mapping[str, str], printed: Sequence[bytes]) -> dict[s
 
 async def _read(session: _Session, sizes: Mapping[str, int]) -> dict[str, bytes]:
     """In as many runs as the limit on a program's output takes."""
-    batches, room = [list[str]()], limits.FILE_BYTES - limits.MIB
+    batches, room = [list[str]()], limits.GIT_FILE_BYTES
     for blob, size in sizes.items():
         if (room := room - size) < 0:
             batches.append([])
-            room = limits.FILE_BYTES - limits.MIB - size
+            room = limits.GIT_FILE_BYTES - size
         batches[-1].append(blob)
     found = dict[str, bytes]()
     for batch in batches:

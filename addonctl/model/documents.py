@@ -122,9 +122,16 @@ def validate(model: type[M], document: Document) -> M:
         raise InvalidDocument(*lines) from None
 
 
-def _items(document: Document, among_others: bool = False) -> Iterator[Document]:
-    for key, line in document.duplicates if not among_others or neighbours.may_be_ours(document.value) else ():
+def _items(document: Document, among_others: bool = False) -> list[Document]:
+    """Among a folder's other files, a key may be given twice in what holds none of our documents."""
+    items = list(_without_list(document))
+    if document.duplicates and (not among_others or any(neighbours.may_be_ours(each.value) for each in items)):
+        key, line = document.duplicates[0]
         raise InvalidInput(f'{document.origin}:{line}: the key "{key}" is given twice. Remove one.')
+    return items
+
+
+def _without_list(document: Document) -> Iterator[Document]:
     items = dig(document.value, "items")
     if dig(document.value, "kind") not in ("List", "AddonList", "FleetList") or not isinstance(items, list):
         yield document

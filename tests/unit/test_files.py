@@ -74,6 +74,10 @@ def test_an_ordinary_file_reads_as_the_clean_one(tmp_path, form):
             "apiVersion: addonctl.dev/v1alpha1\nkind: Fleet\nkind: Fleet\n",
             'addon.yaml:3: the key "kind" is given twice',
         ),
+        (
+            FORMS["a List"].replace(b'"state": ', b'"state": "disabled", "state": '),
+            'addon.yaml:1: the key "state" is given twice',
+        ),
         (CLEAN.replace("chart:", "chrat:"), 'addon.yaml:8: spec.source.helm.chrat: unknown key. Did you mean "chart"?'),
         (CLEAN.replace("enabled", "enable"), "addon.yaml:6: spec.state: 'enable' is not a state"),
         (CLEAN.replace("enabled", '""'), "'' is not a state"),

@@ -2,6 +2,7 @@
 
 import json
 import os
+import socket
 import subprocess
 
 import pytest
@@ -138,9 +139,9 @@ def test_a_charts_dependencies_come_from_its_lock_and_its_values_files_from_git(
 @pytest.mark.parametrize("what", ["submodule", "pointer", "symlink", "circle"])
 def test_what_git_does_not_hold_is_refused_by_name(w, repo, kind, what):
     (repo.folder / "app" / "templates").mkdir(parents=True)
-    (repo.folder / "app" / "templates" / "linked").symlink_to("../../shared")
+    (repo.folder / "app" / "templates" / "linked").symlink_to("../../common")
     commit = repo.commit(
-        {"shared/a.yaml": settings(w, "1")} | ({"app/Chart.yaml": CHART.format("app")} if kind == "helm" else {})
+        {"common/a.yaml": settings(w, "1")} | ({"app/Chart.yaml": CHART.format("app")} if kind == "helm" else {})
     )
     w.enable(addon := from_git(w, repo, kind))
     assert value(w) == "1"
@@ -151,7 +152,7 @@ def test_what_git_does_not_hold_is_refused_by_name(w, repo, kind, what):
     elif what == "pointer":
         odd.write_text("version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize: 1\n")
     else:
-        odd.symlink_to("../../../shared/a.yaml" if what == "symlink" else "odd.yaml")
+        odd.symlink_to("../../../common/a.yaml" if what == "symlink" else "odd.yaml")
     repo.commit()
     saying = {"submodule": "is a submodule", "pointer": "is a Git LFS pointer"}.get(what, "cannot be followed")
     refused(w, addon, f"app/templates/odd.yaml {saying}")
@@ -163,6 +164,36 @@ def test_a_source_past_a_limit_is_refused(w, repo, monkeypatch):
     refused(w, from_git(w, repo), "app/a.yaml is over the limit")
     monkeypatch.setattr(limits, "GIT_BYTES", 2 * limits.MIB)
     refused(w, from_git(w, repo, path="big"), "more than the limit of 2 MiB for one fetch")
+
+
+@pytest.mark.parametrize("kind", long("manifests", "helm", "kustomize"))
+@pytest.mark.parametrize(("limit", "saying"), [("GIT_FILES", "limit of 5 files"), ("SOURCE_BYTES", "over the limit")])
+def test_too_many_files_or_bytes_are_refused(w, repo, monkeypatch, kind, limit, saying):
+    names = [f"templates/{number}.yaml" for number in range(8)]
+    own = {
+        "helm": {"app/Chart.yaml": CHART.format("app")},
+        "kustomize": {"app/kustomization.yaml": f"resources: {names}"},
+    }
+    repo.commit({f"app/{name}": settings(w, "1", f"c{n}") for n, name in enumerate(names)} | own.get(kind, {}))
+    monkeypatch.setattr(limits, limit, 5)
+    refused(w, from_git(w, repo, kind), saying)
+
+
+@pytest.mark.long
+def test_a_server_that_never_answers_is_given_up(w, monkeypatch):
+    monkeypatch.setattr(limits, "RENDER_SECONDS", 1)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        refused(w, from_git(w, {"url": f"git://127.0.0.1:{silent.getsockname()[1]}/a"}), "past the limit of 1s")
+
+
+@pytest.mark.long
+def test_a_command_takes_a_file_url_and_an_alias_of_the_users(w, repo, monkeypatch):
+    (config := w.folder / "gitconfig").write_text(f'[url "{repo.folder.parent}/"]\ninsteadOf = work:\n')
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(config))
+    for url in (repo.folder.as_uri(), "work:repository"):
+        repo.commit({"app/a.yaml": settings(w, url)})
+        assert w.cli("apply", "-f", w.save(from_git(w, {"url": url}, state="enabled"))).returncode == 0
+        assert value(w) == url
 
 
 @pytest.mark.parametrize(

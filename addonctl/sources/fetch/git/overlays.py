@@ -30,10 +30,8 @@ class _Gathered:
         if folder in self.folders:
             return
         self.folders.add(folder)
-        if len(self.paths) > limits.GIT_FILES or folder.count("/") > limits.NESTING:
-            raise SourceError(
-                f"the overlay names more than the limit of {limits.GIT_FILES:,} files, or includes itself."
-            )
+        if folder.count("/") > limits.NESTING:
+            raise SourceError(f"the overlay includes itself, or is nested past the limit of {limits.NESTING} folders.")
         found = [path for name in files.KUSTOMIZATIONS if (path := await self._file(folder, name))]
         if not found:
             raise SourceError(f"{folder or 'the repository'} has no kustomization.yaml. Check the path.")
@@ -63,6 +61,8 @@ class _Gathered:
         if not self.tree.is_file(resolved := await self.tree.resolve("", path)):
             return None
         self.paths[path] = resolved
+        if len(self.paths) > limits.GIT_FILES:
+            raise SourceError(f"the overlay names more than the limit of {limits.GIT_FILES:,} files.")
         return path
 
     async def _documents(self, path: str) -> list[Any]:

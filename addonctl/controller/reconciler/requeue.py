@@ -28,8 +28,7 @@ class RequeueState:
     def as_shown(self, outcome: Outcome, result: AddonResult) -> AddonResult:
         """Promise 17: a hook that fails again and again shows as failed while it runs, too."""
         if isinstance(outcome, Failed):
-            retried = any(each.reason is Reason.HOOK and each.action is Action.DELETE for each in result.resources)
-            self.failed_hook = result.message if retried else ""
+            self.failed_hook = result.message if any(map(_is_deleted_hook, result.resources)) else ""
         elif not isinstance(outcome, Wait):
             self.failed_hook = ""
         return replace(result, phase=Phase.FAILED, message=self.failed_hook) if self.failed_hook else result
@@ -55,6 +54,12 @@ class RequeueState:
             return 1, False
         soon = 60 if _holds_for_a_sibling(result) else self.contention.pause()
         return soon or resync * random.uniform(0.8, 1.2), False
+
+
+def _is_deleted_hook(resource: ResourceResult) -> bool:
+    """One that the same pass has created keeps that action in its row, and loses its origin."""
+    gone = resource.action is Action.DELETE or (resource.action is Action.CREATE and not resource.origin)
+    return resource.reason is Reason.HOOK and gone
 
 
 def is_offered(resource: ResourceResult) -> bool:

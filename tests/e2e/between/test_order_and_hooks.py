@@ -1,7 +1,10 @@
 """The order of removal between addons, and hooks that must not run again."""
 
+import asyncio
 import time
 from concurrent.futures import ThreadPoolExecutor
+
+import pytest
 
 from tests.support.api import eventually
 from tests.support.controllers import USER, controller, put, reaches
@@ -59,3 +62,28 @@ def test_a_hook_that_always_fails_backs_off_and_shows_as_failed_throughout(home)
             time.sleep(0.05)
     assert phases == {"failed"}
     assert 2 <= sum(each[:2] == ("delete", "jobs") for each in w.writes(USER)) <= 5
+
+
+@pytest.mark.long
+def test_a_hook_that_fails_within_one_pass_shows_as_failed_while_it_runs_again(home, proxy):
+    w, creates = home, []
+
+    async def first_run_fails_at_once(call):
+        if not (call.method == "PATCH" and call.write and "/jobs/" in call.path):
+            return None
+        creates.append(call.path)
+        if len(creates) > 1:
+            # The second run never ends.
+            call.body = call.body.replace(b'"fail"', b'"hang"')
+        response = await call.forward()
+        await asyncio.sleep(1)
+        return response
+
+    proxy.rule = first_run_fails_at_once
+    job = hook(simulated(w.job(), "fail"), "pre-install", delete_policy="hook-failed")
+    with controller(w, kubeconfig=proxy.kubeconfig):
+        addon = put(w, w.addon(w.config_map(), job, hooks=["pre-install"]), state="enabled")
+        reaches(w, addon, "failed")
+        eventually(lambda: len(creates) == 2)
+        time.sleep(3)
+        assert (len(creates), w.api.get(addon)["status"]["phase"]) == (2, "failed")

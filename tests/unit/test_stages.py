@@ -61,6 +61,14 @@ def test_stages_go_in_their_order_and_the_rest_comes_last():
     assert (fleet.settle(61), fleet.on(A)) == (["complete"], [])
 
 
+def test_a_stages_own_limit_takes_the_place_of_the_rollouts():
+    fleet = Fleet("p1", "p2", "p3", "s1", "s2", "s3", s={"maxInProgress": 2}, p={})
+    fleet.odd = {name: {"phase": "progressing"} for name in fleet.running}
+    assert (fleet.publish(B), fleet.on(B)) == (["progressing"], ["s1", "s2"])
+    fleet.odd = {name: each for name, each in fleet.odd.items() if name.startswith("p")}
+    assert (fleet.settle(), fleet.on(A)) == (["progressing"], ["p2", "p3"])
+
+
 @pytest.mark.parametrize("odd", [{"phase": "progressing"}, {"phase": "failed"}, {"away": True}, {"revision": A.name}])
 @pytest.mark.parametrize("tolerated", [1, 5])
 def test_a_soak_starts_again_when_a_cluster_stops_being_ready(odd, tolerated):

@@ -3,6 +3,7 @@
 import base64
 import json
 import lzma
+import os
 import re
 import shutil
 
@@ -159,6 +160,17 @@ def test_a_damaged_snapshot_changes_nothing(w):
     w.api.patch(first, {"data": {"revision": "anVuaw=="}})
     assert "is missing or damaged" in rollback(w, code=3)
     assert w.writes() == []
+
+
+@pytest.mark.long
+def test_files_too_large_for_a_snapshot_install_and_cannot_be_gone_back_to(w):
+    addon = chart_at(w, 1)
+    (w.folder / "chart" / "large.bin").write_bytes(os.urandom(1_000_000))
+    w.enable(addon)
+    w.enable(chart_at(w, 2))
+    w.writes()
+    assert "cannot be had" in rollback(w, code=1)
+    assert (w.writes(), runs(w)) == ([], "2.0.0")
 
 
 def test_a_snapshot_names_no_file_outside_its_chart():

@@ -13,6 +13,7 @@ from tests.support.api import eventually
 from tests.support.bystanders import repairs
 from tests.support.controllers import controller, put
 from tests.support.fleets import in_stages, over_secrets, reported, rollout_is, run, stage, stay, toggle
+from tests.support.shapes import simulated
 from tests.support.virtual import virtual_fleet
 
 pytestmark = pytest.mark.long
@@ -148,13 +149,16 @@ def test_a_window_opens_by_the_clock_alone(home):
         assert time.time() >= opens
 
 
+def by_shard(w, clusters):
+    """The clusters of the first of two shards, and those of the second."""
+    on_second = [Shard(1, 2).has(f"{w.name}.c{number}") for number in range(len(clusters))]
+    return ([e for e, found in zip(clusters, on_second, strict=True) if found is which] for which in (False, True))
+
+
 def test_a_new_cluster_gets_its_stages_revision_on_every_shard(home):
     w = home
     with virtual_fleet(w, 12) as everyone, ExitStack() as stack:
-        on_second = [Shard(1, 2).has(f"{w.name}.c{number}") for number in range(12)]
-        first, second = (
-            [e for e, found in zip(everyone, on_second, strict=True) if found is which] for which in (False, True)
-        )
+        first, second = by_shard(w, everyone)
         clusters = [*second[:1], *first[:1], *second[1:], *first[1:]][:5]
         in_stages(w, clusters, "staging", "prod", "prod", "staging", "prod")
         for each in clusters[:3]:
@@ -175,3 +179,33 @@ def test_a_new_cluster_gets_its_stages_revision_on_every_shard(home):
         stay(clusters, "new", "old", "old", "new", "old")
         eventually(lambda: "Approved" in approve(w).stdout)
         stay(clusters, "new", "new", "old", "new", "new")
+
+
+def test_a_soak_a_halt_and_a_rollback_hold_across_shards(home):
+    w = home
+    with virtual_fleet(w, 16) as everyone, ExitStack() as stack:
+        first, second = by_shard(w, everyone)
+        clusters = [second[0], first[0], [*second[1:], *first[1:]][0]]
+        in_stages(w, clusters, "staging", "prod", "prod")
+        for each in clusters:
+            toggle(w, each.member, "enabled")
+        for index in range(2):
+            stack.enter_context(controller(w, f"--shard={index}/2"))
+        publish(w, "old")
+        document = staged(w, stage("staging", soak="6s"))
+        rollout_is(w, document, updated=3)
+        publish(w, "new")
+        ends = until(rollout_is(w, document, waiting="staging soak"))
+        stay(clusters, "new", "old", "old")
+        eventually(lambda: "new" in (each.value() for each in clusters[1:]))
+        assert time.time() >= ends
+        rollout_is(w, document, rollout="complete", updated=3)
+
+        put(w, w.addon(w.config_map(key="bad"), w.deployment(), simulated(w.job(), "fail")))
+        rollout_is(w, document, rollout="halted")
+        stay(clusters, "bad", "new", "new")
+        assert w.cli("rollback", "app", "--fleet=fleet", "--yes").returncode == 0
+        run(clusters, "new", "new", "new")
+        rollout_is(w, document, rollout="complete", updated=3)
+        assert w.cli("rollback", "app", "--fleet=fleet", "--yes", "--to=1").returncode == 0
+        run(clusters, "old", "old", "old")

@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.api import eventually
 from tests.support.bystanders import fails, repairs
-from tests.support.controllers import VERSION, controller, put, reaches
+from tests.support.controllers import VERSION, controller, kubectl, put, reaches
 from tests.support.fleets import over_secrets, reported, rollout_is, run, stage, stay, toggle
 from tests.support.repositories import SETTINGS, repository
 from tests.support.virtual import virtual_fleet
@@ -58,6 +58,25 @@ def test_each_cluster_gets_its_own_secret_and_a_rotated_one_at_once(home):
         shown = "".join((done := w.cli(*each)).stdout + done.stderr for each in commands)
         assert "canary" not in shown + stored_text(w) + running.log.read_text() + running.get("/metrics").data.decode()
         assert has(1, "canary-of-c1") and clusters[2].api.get(clusters[2].secret("cloud")) is None
+
+
+@pytest.mark.long
+def test_each_clusters_secret_may_lie_in_a_namespace_of_its_own(home):
+    w = home
+    key = {"namespaceFrom": 'cluster.metadata.namespace + "-" + cluster.metadata.name', "name": "s3", "key": "key"}
+
+    def store(cluster, text):
+        w.api.apply(w.make("v1", "Namespace", f"{w.name}-{cluster}", ""))
+        w.api.apply(w.secret("s3", namespace=f"{w.name}-{cluster}", key=text))
+
+    with virtual_fleet(w, 2, app="enabled") as clusters, controller(w):
+        store("c0", "first")
+        store("c1", "second")
+        put(w, w.chart(SETTINGS))
+        put(w, over_secrets(w, {"name": "app", "valuesFrom": [{"secret": key, "targetPath": "key"}]}))
+        run(clusters, "first", "second")
+        store("c1", "rotated")
+        run(clusters, "first", "rotated", seconds=10)
 
 
 @pytest.mark.long
@@ -137,16 +156,38 @@ def test_what_is_wrong_in_a_fleet_is_refused_with_its_place(home, spec, said):
     assert (done.returncode, said in done.stderr, home.writes()) == (2, True, []), done.stderr
 
 
+@pytest.mark.parametrize(
+    ("wrong", "place"),
+    [
+        ({"overrides": [{"when": "1 +"}]}, "overrides[0].when"),
+        ({"valuesFrom": [{"secret": {"namespace": "a", "nameFrom": "nope"}}]}, "valuesFrom[0].secret.nameFrom"),
+    ],
+)
 @pytest.mark.long
-def test_a_wrong_rollout_stops_rollouts_and_nothing_else(home):
+def test_a_wrong_expression_stops_its_addon_and_no_other(home, wrong, place):
     w = home
-    wrong = {"stages": [{"name": "all", "windows": [CLOSED[0] | {"timeZone": "Europe/Berlim"}]}]}
+    with virtual_fleet(w, 1, app="enabled", other="enabled") as (there,), controller(w):
+        put(w, w.chart(w.account(), name="other"))
+        put(w, w.addon(w.config_map(key="old")))
+        document = put(w, over_secrets(w, {"name": "other"} | wrong, "app"))
+        assert f'"other" is invalid: Fleet/fleet: {place}: ' in reaches(w, document, "failed")["message"]
+        run([there], "old")
+        put(w, w.addon(w.config_map(key="new")))
+        run([there], "new")
+        assert there.api.get(there.account()) is None
+
+
+@pytest.mark.parametrize(("key", "text"), [("timeZone", "Europe/Berlim"), ("cron", "0 25 * * *")])
+@pytest.mark.long
+def test_a_wrong_rollout_stops_rollouts_and_nothing_else(home, key, text):
+    w = home
+    wrong = {"stages": [{"name": "all", "windows": [CLOSED[0] | {key: text}]}]}
     with virtual_fleet(w, 2) as clusters, controller(w):
         toggle(w, clusters[0].member, "enabled")
         put(w, w.addon(w.config_map(key="old")))
         document = put(w, over_secrets(w, rollout=wrong))
         run(clusters, "old", None)
-        assert "spec.rollout.stages[0].windows[0].timeZone" in reaches(w, document, "failed")["message"]
+        assert f"spec.rollout.stages[0].windows[0].{key}" in reaches(w, document, "failed")["message"]
         put(w, w.addon(w.config_map(key="new")))
         rollout_is(w, document, rollout="progressing")
         toggle(w, clusters[1].member, "enabled")
@@ -156,3 +197,10 @@ def test_a_wrong_rollout_stops_rollouts_and_nothing_else(home):
         run(clusters, None, "old")
         put(w, over_secrets(w))
         run(clusters, None, "new")
+
+
+@pytest.mark.long
+def test_kubectl_refuses_a_wrong_key_in_a_stage_with_its_place(home):
+    file = home.save(over_secrets(home, rollout={"stages": [stage("a", sook="1h")]}))
+    done = kubectl(home.sandbox, "apply", "--server-side", "-f", file, check=False)
+    assert done.returncode and "stages" in done.stderr and "sook" in done.stderr, done.stderr

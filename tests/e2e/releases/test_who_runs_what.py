@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.support.controllers import VERSION, controller, kubectl, put
+from tests.support.controllers import VERSION, controller, kubectl, put, reaches
 from tests.support.fleets import over_secrets, reported, rollout_is, stage
 from tests.support.repositories import SETTINGS, repository
 from tests.support.virtual import virtual_fleet
@@ -31,6 +31,15 @@ def test_a_cluster_that_cannot_take_a_revision_still_shows_what_it_runs(home):
         assert f"app 2.0.0 ({new})" in kubectl(w.sandbox, "get", "fleets").stdout
         there.dead = False
         assert f"revision   1.0.0 ({old})" in there.cli("status", "app").stdout
+
+
+def test_kubectl_shows_an_addons_version_and_revision(home):
+    w = home
+    addon = put(w, w.chart(SETTINGS, state="enabled"))
+    with controller(w):
+        revision = reaches(w, addon, "ready")["revision"]
+    heading, row = kubectl(w.sandbox, "get", "addon", "app").stdout.splitlines()
+    assert [row[heading.index(each) :].split()[0] for each in ("VERSION", "REVISION")] == ["1.0.0", revision]
 
 
 def test_the_status_of_300_clusters_fits_a_screen(home):

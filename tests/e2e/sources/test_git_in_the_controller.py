@@ -118,3 +118,20 @@ def test_the_controller_uses_nothing_of_its_machine_for_git(home, repo, monkeypa
                 assert saying in reaches(w, put(w, addon(w, place, state="enabled")), "failed", 15)["message"]
         assert w.api.get(w.config_map()) is None
         w.enable(addon(w, cases[0][0]))
+
+
+def test_the_controller_never_prompts_for_a_login(home, repo, monkeypatch):
+    w, asked = home, home.folder / "asked"
+    repo.commit(objects(w, "settings", "1"))
+    (askpass := w.folder / "askpass").write_text(f"#!/bin/sh\ntouch {asked}\necho answer\n")
+    askpass.chmod(0o755)
+    for name, text in {"GIT_ASKPASS": askpass, "SSH_ASKPASS": askpass, "SSH_ASKPASS_REQUIRE": "force"}.items():
+        monkeypatch.setenv(name, str(text))
+    with git.over_https(w, repo) as https, git.over_ssh(repo) as ssh, controller(w):
+        cases = [
+            (git.source(w, https, "no-login", username=None, password=None), "terminal prompts disabled"),
+            (git.source(w, ssh, "unknown-host", known_hosts="elsewhere"), "Host key verification failed"),
+        ]
+        for place, saying in cases:
+            assert saying in reaches(w, put(w, addon(w, place, state="enabled")), "failed", 15)["message"]
+    assert not asked.exists()

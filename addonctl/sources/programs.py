@@ -129,6 +129,15 @@ async def _start(
 async def _kill(process: Process) -> None:
     with suppress(ProcessLookupError):
         os.killpg(process.pid, signal.SIGKILL)
+    reaping = asyncio.create_task(_reap(process))
+    try:
+        await asyncio.shield(reaping)
+    finally:
+        # Two renders that run out of time together cancel each other here.
+        await reaping
+
+
+async def _reap(process: Process) -> None:
     # Until its pipes are read to their end, the process does not count as finished.
     assert process.stdout
     await process.stdout.read()

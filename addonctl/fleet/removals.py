@@ -51,11 +51,8 @@ def decide(
     pending = {name for name, need in needs.items() if need is not Need.NONE}
     asking = {name for name, need in needs.items() if need is Need.ASKING}
     allowed, held = pending.intersection(before.allowed), pending.intersection(before.held)
-    edited = pending & {*before.edited, *(needs.keys() - before.disabled if version != before.fleet else ())}
-    if not is_mass_edit(edited):
-        edited = set()
-    elif asking & edited and is_mass_edit([name for name in edited if needs[name] not in (Need.UNKNOWN, Need.LIKELY)]):
-        held, edited = held | edited, set()
+    edited = needs.keys() & {*before.edited, *(needs.keys() - before.disabled if version != before.fleet else ())}
+    held, edited = _with_mass_edit(held, edited, needs)
     counted = {name: at for name, at in before.counted.items() if policy and now - at < seconds_of(policy.per)}
     due = asking - allowed - held - edited
     coming = {name for name in pending if needs[name] in (Need.LIKELY, Need.DELAYED, Need.ASKING)} - allowed
@@ -63,6 +60,19 @@ def decide(
         held, due = held | (coming - edited), set()
     counted |= dict.fromkeys(due if policy else (), int(now))
     return Removals(version, _sorted(needs), _sorted(edited), _sorted(held), _sorted(allowed | due), counted)
+
+
+def _with_mass_edit(held: set[str], edited: set[str], needs: Mapping[str, Need]) -> tuple[set[str], set[str]]:
+    """Both again, once the first of the edited clusters asks.
+
+    A report of nothing to remove may be from before the addon was last enabled, so that cluster stays among them.
+    """
+    losing = {name for name in edited if needs[name] is not Need.NONE}
+    if not any(needs[name] is Need.ASKING for name in losing):
+        return held, edited if is_mass_edit(held | edited) else set()
+    if is_mass_edit(held | {name for name in losing if needs[name] not in (Need.UNKNOWN, Need.LIKELY)}):
+        return held | losing, edited - losing
+    return held, edited if is_mass_edit(held | losing) else set()
 
 
 def _sorted(clusters: Collection[str]) -> tuple[str, ...]:

@@ -155,6 +155,14 @@ def test_the_prune_limit(total, leaving, limit, blocked):
     assert not scene.disable(maxPrunePercent=limit).blocked
 
 
+def test_a_prune_that_was_held_is_still_measured_against_the_whole_addon():
+    objects = [s.config_map(f"c{number}") for number in range(12)]
+    scene = Scene().have(*objects)
+    for each in objects[:5]:
+        scene.entry(each, kept="handover")
+    assert len(written(scene.enable(*objects[5:]))) == 5
+
+
 @pytest.mark.parametrize("padding", [{"kept": "volume"}, {"hook": True}])
 def test_kept_objects_and_hooks_neither_pad_an_addon_nor_do_hooks_count_as_pruned(padding):
     objects, claims = [s.config_map(f"c{n}") for n in range(6)], [s.claim(f"v{n}") for n in range(9)]

@@ -198,8 +198,9 @@ def _replaced(inputs: PlanInput, entry: Entry, live: Obj) -> bool:
 def _over_the_prune_limit(inputs: PlanInput, deletes: list[Step]) -> list[Step]:
     """Promise 8: a source that has lost most of its objects is more likely broken than meant."""
     pruned = [step for step in deletes if step.entry and not step.entry.hook]
-    counted = (entry for entry in inputs.entries.values() if not (entry.kept or entry.hook))
-    total = max(len(pruned), sum(entry.ref.group_kind != NAMESPACE for entry in counted))
+    counted = (ref for ref, entry in inputs.entries.items() if not (entry.kept or entry.hook))
+    # The objects of a prune that was held are recorded as kept.
+    total = len({step.ref for step in pruned}.union(ref for ref in counted if ref.group_kind != NAMESPACE))
     limit = inputs.addon.spec.max_prune_percent
     if len(pruned) <= _SMALL_PRUNE or len(pruned) * 100 <= total * limit:
         return []

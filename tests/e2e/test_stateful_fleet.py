@@ -287,8 +287,15 @@ class History:
         return of_the_train if rollouts == {"complete"} else "a rollout is not complete"
 
     def statuses(self):
+        """What is not ready, and why."""
         found = (self.fleet, self.train.fleet, *(report_of(each.member) for each in self.clusters))
-        return "\n".join(str(self.w.api.get(each)["status"]) for each in found)
+        statuses = {each["metadata"]["name"]: self.w.api.get(each)["status"] for each in found}
+        rows = ((name, each) for name, status in statuses.items() for each in status.get("addons", ()))
+        return "\n".join(
+            f"{name}: {each}"
+            for name, each in rows
+            if each["name"] != "users" and each.get("phase", each.get("rollout")) not in ("ready", "complete")
+        )
 
     def disable_everywhere_by_mistake(self, name):
         anchors = [each.api.get(each.account(name)) for each in self.clusters]

@@ -41,6 +41,8 @@ class ReleaseTrain:
             '{{ if eq .Chart.AppVersion "bad" }}\n' + bad + "\n{{ end }}",
             name=NAME,
             hooks=["pre-upgrade"],
+            # Releases that follow each other within the removal delay leave many a `got-N` to prune at once.
+            maxPrunePercent=100,
         )
         for cluster in self.clusters:
             self.rotate_a_secret(cluster)

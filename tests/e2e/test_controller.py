@@ -259,6 +259,7 @@ def test_a_change_of_leader(home, stop):
                 assert first.metric("addonctl_last_success_timestamp_seconds") < before
 
 
+@pytest.mark.long
 def test_it_outlives_its_api_server_and_its_crd_and_neither_removes_anything(alone):
     w = alone
     addon = w.addon(w.config_map(), w.crd(), state="enabled")
@@ -282,6 +283,7 @@ def test_it_outlives_its_api_server_and_its_crd_and_neither_removes_anything(alo
     assert w.api.alive(w.config_map()) and w.api.alive(w.crd())
 
 
+@pytest.mark.long
 def test_a_rotated_token_is_picked_up(home):
     w = home
     anchors = [w.api.create(w.secret(f"{w.name}-{name}", namespace="addonctl-system")) for name in ("old", "new")]

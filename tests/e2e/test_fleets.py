@@ -41,7 +41,7 @@ PLATFORMS = {
     ),
     "custom by field": (custom_cluster, {"field": "spec.backup"}, lambda on: {"spec": {"backup": on}}),
 }
-QUICK = ("kkp by field", "cluster-api by CEL")
+QUICK = ("kkp by field",)
 
 
 @pytest.mark.parametrize("case", [*QUICK, *long(*(each for each in PLATFORMS if each not in QUICK))])
@@ -306,6 +306,7 @@ def test_a_rollout_is_gated_halts_survives_a_restart_and_resumes(home, far):
     assert w.writes(USER) == []
 
 
+@pytest.mark.long
 def test_shards_share_the_clusters_and_the_failures_and_their_number_can_change(home, far):
     w = home
     names = [
@@ -351,6 +352,7 @@ def test_shards_share_the_clusters_and_the_failures_and_their_number_can_change(
         reported(w, clusters[0], "removed", "app")
 
 
+@pytest.mark.long
 def test_plan_adopt_and_status_across_a_fleet(home, far):
     w, (helmed, fresh) = home, far
     addon, document = w.chart(w.deployment()), over_secrets(w)

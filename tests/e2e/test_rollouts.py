@@ -31,7 +31,7 @@ def stays_halted(w, document, spared):
     assert spared.api.get(w.config_map())["data"] == {"key": "good"}
 
 
-@pytest.mark.parametrize("how", ["paused", "unmanaged", *long("unready", "deselected")])
+@pytest.mark.parametrize("how", ["paused", *long("unmanaged", "unready", "deselected")])
 def test_a_halt_outlasts_the_failed_clusters_leaving(home, far, how):
     w = home
     failing, document = two_clusters(w, far[0].kubeconfig, far[1].kubeconfig)

@@ -90,6 +90,7 @@ def run(project, rows, *arguments):
         return stop.code
 
 
+@pytest.mark.long
 def test_every_guard_has_a_row_and_a_test():
     script["main"](["--check"])
 

@@ -32,7 +32,8 @@ def values(clusters):
 
 
 def all_ready(w, document, clusters):
-    eventually(lambda: reaches(w, document, "ready")["ready"] == len(clusters) and all(values(clusters)))
+    ready = {"ready": len(clusters)}
+    eventually(lambda: reaches(w, document, "ready")["addons"][0]["phases"] == ready and all(values(clusters)))
 
 
 def held(w, document):
@@ -47,6 +48,7 @@ def bad(w, **spec):
     return put(w, w.addon(w.config_map(key="bad"), simulated(w.job(), "fail"), **spec))
 
 
+@pytest.mark.long
 def test_an_edit_that_disables_an_addon_everywhere_is_held_until_it_is_approved(home):
     w = home
     put(w, w.addon(w.config_map()))
@@ -79,6 +81,7 @@ def test_an_edit_that_disables_an_addon_everywhere_is_held_until_it_is_approved(
             assert "Nothing of app waits" in approve(w, "--yes").stdout
 
 
+@pytest.mark.long
 def test_removals_past_the_limit_are_all_held_and_counted_across_shards(home):
     w = home
     put(w, w.addon(w.config_map()))
@@ -101,6 +104,7 @@ def test_removals_past_the_limit_are_all_held_and_counted_across_shards(home):
         eventually(lambda: not any(values(clusters)))
 
 
+@pytest.mark.long
 def test_an_approval_covers_only_what_was_shown(home):
     w = home
     put(w, w.addon(w.config_map()))

@@ -131,7 +131,7 @@ class History:
 
     def restart(self):
         self.process.close()
-        self.process.enter_context(controller(self.w, f"--removal-delay={DELAY}", "--resync=5", show_log=False))
+        self.process.enter_context(controller(self.w, f"--removal-delay={DELAY}", "--resync=10", show_log=False))
 
     def lose_a_rollout_record(self):
         name = f"addonctl-rollout.{self.w.name}.fleet.{self.chance.choice(NAMES)}"
@@ -274,7 +274,7 @@ class History:
                         self.totals["approvals"] += 1
                         self.w.cli("approve", "--fleet", "fleet", each["name"], "--yes")
                 approved = time.monotonic()
-            time.sleep(0.3)
+            time.sleep(0.8)
 
     def difference(self):
         for oracle in self.oracles.values():

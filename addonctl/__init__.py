@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from addonctl.controller.embedded import Controller, ManagedCluster
     from addonctl.engine.cluster import Cluster, connect
     from addonctl.model.addon import Addon
+    from addonctl.model.audit import Audit, Verdict
     from addonctl.model.documents import load
     from addonctl.model.errors import AddonctlError, InvalidInput
     from addonctl.model.results import Action, AddonResult, Phase, Reason, ResourceResult, Result
@@ -20,6 +21,7 @@ __all__ = [
     "Addon",
     "AddonResult",
     "AddonctlError",
+    "Audit",
     "Cluster",
     "Controller",
     "InvalidInput",
@@ -29,6 +31,7 @@ __all__ = [
     "ResourceResult",
     "Result",
     "State",
+    "Verdict",
     "connect",
     "load",
 ]
@@ -38,6 +41,7 @@ _HOMES = {
     "controller.embedded": ("Controller", "ManagedCluster"),
     "engine.cluster": ("Cluster", "connect"),
     "model.addon": ("Addon",),
+    "model.audit": ("Audit", "Verdict"),
     "model.documents": ("load",),
     "model.errors": ("AddonctlError", "InvalidInput"),
     "model.results": ("Action", "AddonResult", "Phase", "Reason", "ResourceResult", "Result"),

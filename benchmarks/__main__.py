@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 import addonctl
-from benchmarks import controller, fleet, peers
+from benchmarks import audit, controller, fleet, peers
 from tests.support import planes
 
 BENCHMARKS = {
@@ -18,6 +18,7 @@ BENCHMARKS = {
     "addons": controller.many_addons,
     "objects": peers.many_objects,
     "fleet": fleet.many_clusters,
+    "audit": audit.run,
     "churn": fleet.churn,
 }
 
@@ -27,7 +28,9 @@ parser.add_argument("--source", type=Path, help="a chart, or a folder of manifes
 parser.add_argument("--values", type=Path, help="a file of values for the chart")
 parser.add_argument("--namespace", default="velero")
 parser.add_argument("--repeats", type=int, default=5)
-parser.add_argument("--size", type=int, help="how many addons or objects (default: 1000), or clusters (200)")
+parser.add_argument(
+    "--size", type=int, help="how many addons or objects (default: 1000), clusters (200) or resources (50,000)"
+)
 parser.add_argument("--minutes", type=float, default=20, help="of churn")
 parser.add_argument("--plot", type=Path, help="write the peers' times to this SVG file")
 arguments = parser.parse_args()

@@ -8,7 +8,7 @@ import statistics
 import subprocess
 import threading
 import time
-from contextlib import suppress
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,7 +17,7 @@ import aiohttp
 from addonctl.cli.demo import STORY
 from addonctl.model import yamlio
 
-_AT_ONCE = 16
+AT_ONCE = 16
 _METADATA = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"
 
 
@@ -57,6 +57,15 @@ def process(*commands):
     return cost
 
 
+@asynccontextmanager
+async def session(api):
+    """Its connections are open beforehand, as in a running process."""
+    connector, headers = aiohttp.TCPConnector(limit=AT_ONCE, ssl=api.tls), {"Authorization": f"Bearer {api.token}"}
+    async with aiohttp.ClientSession(api.server, connector=connector, headers=headers) as opened:
+        await asyncio.gather(*(opened.head("/version") for _ in range(AT_ONCE)))
+        yield opened
+
+
 def floor(api, objects, *, write):
     """Creates the objects, Namespaces and CRDs first, or reads their metadata."""
     plurals = {
@@ -88,15 +97,10 @@ def floor(api, objects, *, write):
             await asyncio.sleep(0.02)
 
     async def run():
-        connector = aiohttp.TCPConnector(limit=_AT_ONCE, ssl=api.tls)
-        async with aiohttp.ClientSession(
-            api.server, connector=connector, headers={"Authorization": f"Bearer {api.token}"}
-        ) as session:
-            # Connections are open beforehand, as in a running process.
-            await asyncio.gather(*(session.head("/version") for _ in range(_AT_ONCE)))
+        async with session(api) as opened:
             began = time.perf_counter()
             for stage in stages if write else [stages[0] + stages[1]]:
-                await asyncio.gather(*(send(session, *each) for each in stage))
+                await asyncio.gather(*(send(opened, *each) for each in stage))
             return Cost(time.perf_counter() - began)
 
     return asyncio.run(run())

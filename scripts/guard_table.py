@@ -13,6 +13,13 @@ GUARDS = [
     ("model.redaction.Redactor._without_escaped_secrets", "text", "quotes_with_escapes"),
     ("model.state._state_without_toggle", "State.DISABLED", "toggle_of_none"),
     ("model.neighbours.may_be_ours", "dig(value, 'kind') == 'Addon'", "no_misspelt_document"),
+    # adopt
+    ("planner.owners.gitops.lasting_label", "[]", "tracking_label_goes"),
+    ("planner.owners.gitops.obstacles_above", "[]", "parents_must_be_suspended"),
+    ("planner.owners.gitops.own_obstacles", "[]", "application_set_must_be_stopped"),
+    ("planner.owners.helm_release.has_its_objects_in", "True", "same_name_in_another_namespace"),
+    ("planner.owners.predecessor.unseen", "[]", "not_taken_for_stopped"),
+    ("planner.takeover._without_marks", "step", "plain_adopt_removes_the_marks"),
     # controller, fleet
     ("controller.reconciler.fleet._makes_no_revision", "''", "refused_commit_reach_no_cluster"),
     ("controller.reconciler.last_good.find", "None", "remote_is_down"),

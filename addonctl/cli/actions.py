@@ -95,20 +95,16 @@ def pick(addons: Sequence[Addon], name: str | None) -> Addon:
     return by_name[name]
 
 
-async def adopt(settings: Settings, addon: Addon, release: str | None, *, yes: bool, force: bool) -> Exit:
+async def adopt(settings: Settings, addon: Addon, adopt: Adopt, *, yes: bool, force: bool) -> Exit:
     async with connect(**settings.connection) as cluster:
-        if yes:
-            result = await cluster.adopt(addon, from_helm=release, force=force)
-        else:
-            result = await cluster.adopt(addon, from_helm=release, force=force, preview=True)
-            if result.changed:
-                show(result, "text", preview=True, stderr=True)
-                if not await terminal.agreed(
-                    f"Hand these to the addon {addon.name}? Disabling it will then delete them, data aside.",
-                ):
-                    return Exit.FAILED
-                shown = Adopt(release, frozenset(map(ref_of, result[addon.name].resources)))
-                result = await cluster._adopt(addon, shown, preview=False, force=force)
+        result = await cluster._adopt(addon, adopt, preview=not yes, force=force)
+        if result.changed and not yes:
+            show(result, "text", preview=True, stderr=True)
+            question = f"Hand these to the addon {addon.name}? Disabling it will then delete them, data aside."
+            if not await terminal.agreed(question):
+                return Exit.FAILED
+            shown = replace(adopt, agreed=frozenset(map(ref_of, result[addon.name].resources)))
+            result = await cluster._adopt(addon, shown, preview=False, force=force)
     show(result, settings.output)
     return exit_code(result)
 

@@ -34,8 +34,43 @@ def _main(
 ) -> None:
     """Install, repair and remove Kubernetes addons, and never destroy what is not addonctl's own.
 
-    Exit codes: 0 done, 1 failed, 2 bad usage or document, 3 blocked, 4 "plan --check" found changes.
+    Exit codes: 0 done, 1 failed, 2 bad usage or document, 3 blocked, 4 --check found something.
     """
+
+
+@app.command()
+def audit(
+    check: Annotated[
+        bool, Option("--check", help="Exit with 4 if anything would be destroyed, or is unknown.")
+    ] = False,
+    fleet: Annotated[
+        str | None, Option(metavar="NAME", help="On each cluster of this Fleet, or of kkp, cluster-api or secrets.")
+    ] = None,
+    files: o.Files = [],  # noqa: B006
+    cluster: o.Clusters = None,
+    everything: Annotated[bool, Option("--all", "-a", help="Show every finding whole, and what is kept.")] = False,
+    output: o.Output = None,
+    kubeconfig: o.Kubeconfig = None,
+    context: o.Context = None,
+    # An audit covers every installation. It takes these so that scripts can give all commands the same flags.
+    owner: Annotated[str | None, Option(hidden=True)] = None,
+    inventory_namespace: Annotated[str | None, Option(hidden=True)] = None,
+    request_timeout: o.RequestTimeout = None,
+    log_level: o.LogLevel = None,
+) -> None:
+    """Show what Helm, Flux, Argo CD, OLM or KKP would destroy. Only reads."""
+    from addonctl.cli import audit as auditing
+    from addonctl.cli import inputs, running
+    from addonctl.cli.settings import read
+    from addonctl.model.errors import InvalidInput
+
+    with running.reporting():
+        settings, fleets, only = read(locals()), inputs.read(files)[1], inputs.names(cluster)
+        if fleet is None:
+            inputs.refuse_without_a_fleet(cluster)
+            if files:
+                raise InvalidInput("audit needs no document. -f only supplies the Fleet that --fleet names.")
+        running.run(settings, auditing.run(settings, fleet, fleets, only, check=check, everything=everything))
 
 
 @app.command()
@@ -179,8 +214,12 @@ def adopt(
     ] = None,
     from_helm: Annotated[
         str | None,
-        Option(metavar="RELEASE", help='Also retire this release, so that "helm uninstall" cannot delete them.'),
+        Option(metavar="[NS/]RELEASE", help='Also retire this release, so that "helm uninstall" cannot delete them.'),
     ] = None,
+    from_flux: Annotated[
+        bool, Option("--from-flux", help="Refuse until Flux is stopped, and retire a HelmRelease's release.")
+    ] = False,
+    from_argocd: Annotated[bool, Option("--from-argocd", help="Refuse until Argo CD is stopped.")] = False,
     yes: o.Yes = False,
     force: o.Force = False,
     output: o.Output = None,
@@ -194,15 +233,17 @@ def adopt(
     """Take over the existing objects that an addon renders."""
     from addonctl.cli import actions, inputs, running
     from addonctl.cli.settings import read
+    from addonctl.engine.request import Adopt
+    from addonctl.planner.owners.predecessor import Predecessor
 
     with running.reporting():
-        settings = read(locals())
+        settings, asked = read(locals()), Adopt(Predecessor(from_helm, from_flux, from_argocd))
         addons, fleets = inputs.read(files)
         if fleet is not None:
             from addonctl.cli import fleets as across
 
-            running.run(settings, across.adopt(settings, fleet, addons, fleets, addon, from_helm, yes=yes))
-        running.run(settings, actions.adopt(settings, actions.pick(addons, addon), from_helm, yes=yes, force=force))
+            running.run(settings, across.adopt(settings, fleet, addons, fleets, addon, asked, yes=yes))
+        running.run(settings, actions.adopt(settings, actions.pick(addons, addon), asked, yes=yes, force=force))
 
 
 @app.command()

@@ -1,4 +1,4 @@
-"""`addonctl demo`: the Velero story, with the API server's audit log as the witness."""
+"""`addonctl demo`: an audit of a cluster at risk, then the Velero story with the server's audit log as witness."""
 
 import asyncio
 import os
@@ -7,7 +7,7 @@ from collections import Counter
 from contextlib import aclosing
 from pathlib import Path
 
-from addonctl.cli import playground, tables, terminal
+from addonctl.cli import audit_text, playground, tables, terminal
 from addonctl.cli.terminal import plain
 from addonctl.engine.cluster import Cluster
 from addonctl.engine.connection import ClusterConnection, Installation
@@ -21,6 +21,7 @@ from addonctl.model.objects import Obj, Ref, group_kind_of
 from addonctl.model.state import State
 from addonctl.sandbox import plane, tools
 from addonctl.sandbox.audit import AuditLog
+from addonctl.sources import programs
 
 STORY = Path(plane.__file__).parent / "story"
 _STEPS = (
@@ -48,15 +49,17 @@ sleep 7 && kubectl -n velero get deployments,backups
 
 async def play(*, serve: bool) -> int:
     registry = Registry()
-    programs = await tools.find((*tools.SERVERS, "helm"))
+    found = await tools.find((*tools.SERVERS, "helm"))
     terminal.show(plain("Starting a real etcd, API server and controller manager. The node is simulated.", "dim"))
     async with (
-        plane.running(programs) as sandbox,
+        plane.running(found) as sandbox,
         aclosing(Client(sandbox.access(plane.ADMIN))) as user,
         aclosing(Client(sandbox.access(plane.ADDONCTL))) as client,
     ):
-        cluster = Cluster(ClusterConnection(client, Installation(), client), RenderCache(programs), "demo", registry)
+        cluster = Cluster(ClusterConnection(client, Installation(), client), RenderCache(found), "demo", registry)
+        await _audit(sandbox, user, cluster)
         theirs, audit = await _create(user, _documents("user.yaml")), AuditLog(sandbox.audit_log)
+        terminal.show("", plain("What addonctl does instead", "bold underline"))
         terminal.show("A user has installed the CRD backups.velero.io, and made Backup/velero/nightly.")
         for number, (toggle, title) in enumerate(_STEPS, 1):
             terminal.show("", plain(f"{number}. {title}", "bold underline"))
@@ -87,6 +90,15 @@ async def play(*, serve: bool) -> int:
         if serve:
             await _serve(sandbox, user)
     return 0
+
+
+async def _audit(sandbox: plane.Sandbox, user: Client, cluster: Cluster) -> None:
+    install = ["install", "db-operator", str(STORY / "operator"), f"--kubeconfig={sandbox.kubeconfig()}"]
+    await programs.run(sandbox.programs["helm"], install, env={"HELM_NAMESPACE": None, "HELM_DRIVER": None})
+    await _create(user, _documents("databases.yaml"))
+    terminal.show("", plain("addonctl audit", "bold underline"))
+    terminal.show("Helm has installed an operator, and a team has made two databases with it.", "")
+    terminal.show(*audit_text.lines(await cluster.audit()))
 
 
 async def _serve(sandbox: plane.Sandbox, user: Client) -> None:

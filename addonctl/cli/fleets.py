@@ -102,11 +102,10 @@ async def adopt(
     given: Sequence[Addon],
     fleets: Sequence[Fleet],
     only: str | None,
-    release: str | None,
+    adopt: Adopt,
     *,
     yes: bool,
 ) -> Exit:
-    adopt = Adopt(release)
     async with connect(**settings.connection) as cluster:
         known = await survey.stored_fleets(cluster._connection.client) | {fleet.name: fleet for fleet in fleets}
         if (fleet := known.pop(name, None)) is None:

@@ -27,6 +27,10 @@ def plain(text: object, style: str = "") -> str:
     return typer.style(safe, **options) if options and safe else safe
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
 def is_terminal(*, stderr: bool = False) -> bool:
     return bool(os.environ.get("FORCE_COLOR")) or (sys.stderr if stderr else sys.stdout).isatty()
 

@@ -7,6 +7,7 @@ from contextlib import aclosing, asynccontextmanager
 from typing import TYPE_CHECKING, Any
 
 from addonctl.concurrency import together
+from addonctl.engine.adopted import with_audit
 from addonctl.engine.connection import DEFAULT_INVENTORY_NAMESPACE, DEFAULT_OWNER, ClusterConnection, Installation
 from addonctl.engine.driver import Command, deadline, run_once
 from addonctl.engine.events import Event, describe
@@ -20,11 +21,13 @@ from addonctl.kube.kubeconfig import Kubeconfig
 from addonctl.model import documents
 from addonctl.model.addon import Addon
 from addonctl.model.assignment import Assignment
+from addonctl.model.audit import Audit
 from addonctl.model.errors import InvalidInput, SourceError
 from addonctl.model.results import AddonResult, Result
 from addonctl.model.schema import check_name
 from addonctl.model.state import State
 from addonctl.planner.objects.frozen import named_in, names_of
+from addonctl.planner.owners.predecessor import Predecessor
 from addonctl.planner.plan import listed
 
 if TYPE_CHECKING:
@@ -93,6 +96,12 @@ class Cluster:
         request = Request(_assignments(named), Status(), made=began)
         return Result(tuple(map(with_drift, await self._run_once(request))))
 
+    async def audit(self, *, progress: Callable[[str], None] | None = None) -> Audit:
+        """What Helm, Flux, Argo CD, OLM and KKP would destroy here. It only reads. `progress` gets a line of text."""
+        from addonctl.audit import findings, read
+
+        return findings.audit_of(await read.read(self._connection.client, progress or (lambda _: None)))
+
     async def adopt(
         self,
         addon: Addon | Mapping[str, Any],
@@ -100,9 +109,16 @@ class Cluster:
         from_helm: str | None = None,
         preview: bool = False,
         force: bool = False,
+        from_flux: bool = False,
+        from_argocd: bool = False,
     ) -> Result:
-        """Label the existing objects that the addon renders, and with `from_helm` retire that release."""
-        return await self._adopt(addon, Adopt(from_helm), preview=preview, force=force)
+        """Label the existing objects that the addon renders, and remove Flux's and Argo CD's marks from them.
+
+        With any `from_` argument it is blocked while another tool can still write or delete them, and it hides a
+        Helm release's records. The message then tells what an audit finds.
+        """
+        adopt = Adopt(Predecessor(from_helm, from_flux, from_argocd))
+        return await self._adopt(addon, adopt, preview=preview, force=force)
 
     async def release(self, name: str, *, preview: bool = False, force: bool = False, to_helm: bool = False) -> Result:
         """Remove the addon's labels and inventory, and with `to_helm` give it to Helm. Nothing else is deleted."""
@@ -110,7 +126,9 @@ class Cluster:
 
     async def _adopt(self, addon: Addon | Mapping[str, Any], adopt: Adopt, *, preview: bool, force: bool) -> Result:
         result = await self._run_once(Request(_assignments([addon]), adopt, preview, force))
-        return result if preview else self._counted(result)
+        if preview:
+            return result
+        return self._counted([await with_audit(self._connection, each) for each in result])
 
     async def _reconcile(
         self,

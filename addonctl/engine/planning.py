@@ -27,7 +27,7 @@ from addonctl.planner.delete import holds
 from addonctl.planner.objects import frozen
 from addonctl.planner.objects.recording import with_generated_values
 from addonctl.planner.observed import ApplyFeedback, Observed, Read, Supply
-from addonctl.planner.owners import drivers
+from addonctl.planner.owners import drivers, helm_release
 from addonctl.planner.plan import Circumstances, Plan, PlanInput, Step, blocker, listed
 from addonctl.sources.errors import EmptyRender
 
@@ -87,11 +87,15 @@ class Planning:
         return replace(decision, plan=holds.delayed(decision.inputs, decision.plan))
 
     async def _adopt(self, stored: Stored, adopt: Adopt) -> Decision:
-        if release := adopt.helm_release:
-            number = await self._observe(self._inputs(stored), lambda inputs: takeover.helm_number(inputs, release))
+        given = self._inputs(stored)
+        predecessor = await self._observe(
+            given, lambda inputs: helm_release.with_release_of_flux(inputs, adopt.predecessor)
+        )
+        if predecessor.helm:
+            number = await self._observe(given, lambda inputs: helm_release.number(inputs, predecessor))
             self.renders.continues(self.name, Inventory(self.name, number=number))
         desired = (await self.renders.get(self.name)).desired
-        decision = await self._settle(stored, lambda inputs: takeover.adopt(inputs, desired, adopt.helm_release))
+        decision = await self._settle(stored, lambda inputs: takeover.adopt(inputs, desired, predecessor))
         if not (
             stored.inventory and drivers.changes_hands(stored.inventory, self.request.assignments[self.name].controller)
         ):

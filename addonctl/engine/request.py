@@ -1,7 +1,6 @@
 """What the engine is asked to do. Nothing in it changes while it is worked on."""
 
 import difflib
-import re
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -10,8 +9,8 @@ from addonctl.model.addon import Addon
 from addonctl.model.assignment import Assignment
 from addonctl.model.errors import InvalidInput
 from addonctl.model.objects import Ref
-from addonctl.model.schema import SUBDOMAIN_PATTERN
 from addonctl.model.state import State
+from addonctl.planner.owners.predecessor import Predecessor
 
 States = Mapping[str, State | str | bool | None]
 
@@ -28,13 +27,9 @@ class Apply:
 class Adopt:
     """Label the existing objects that an addon renders."""
 
-    helm_release: str | None = None
+    predecessor: Predecessor = field(default_factory=Predecessor)
     # What a user was shown and has agreed to. Nothing else is written then.
     agreed: frozenset[Ref] | None = None
-
-    def __post_init__(self) -> None:
-        if self.helm_release is not None and not re.fullmatch(SUBDOMAIN_PATTERN, self.helm_release):
-            raise InvalidInput(f'"{self.helm_release}" is not the name of a Helm release. See "helm list -A".')
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
+from addonctl.engine.adopted import with_audit
 from addonctl.engine.driver import run_once
 from addonctl.engine.request import Adopt, Request
 from addonctl.fleet.survey import ReconcilerFor
@@ -20,7 +21,7 @@ class FleetAdoption:
     def __init__(self, fleet: Fleet, only: str | None, adopt: Adopt) -> None:
         if only not in (None, *(each.name for each in fleet.spec.addons)):
             raise InvalidInput(f'the Fleet "{fleet.name}" does not list the addon "{only}".')
-        if adopt.helm_release and not only and len(fleet.spec.addons) > 1:
+        if adopt.predecessor.helm and not only and len(fleet.spec.addons) > 1:
             raise InvalidInput("--from-helm is for one addon. Name it.")
         self._only, self._adopt = only, adopt
         self._shown: dict[tuple[str, str], AddonResult] = {}
@@ -32,7 +33,7 @@ class FleetAdoption:
             if assignments[name].state is State.ENABLED and self._only in (None, name):
                 result = await _adopt(reconciler_for, assignments, name, Adopt(), preview=True)
                 # A cluster that never had the addon has no release to retire either.
-                if self._adopt.helm_release and any(e.origin == "adopted" or e.blocking for e in result.resources):
+                if self._adopt.predecessor and any(e.origin == "adopted" or e.blocking for e in result.resources):
                     result = await _adopt(reconciler_for, assignments, name, self._adopt, preview=True)
                 self._shown[cluster, name] = result
         return [self._shown.get((cluster, name)) or _left_out(assignments[name]) for name in due]
@@ -55,7 +56,8 @@ async def _adopt(
 ) -> AddonResult:
     # It is a command that drives the addon then, until the controller's first pass.
     by_command = {key: replace(each, driver=COMMAND_DRIVER) for key, each in after_rollouts(assignments).items()}
-    return await run_once(reconciler_for(Request(by_command, adopt, preview, force=True)), name)
+    result = await run_once(reconciler := reconciler_for(Request(by_command, adopt, preview, force=True)), name)
+    return result if preview else await with_audit(reconciler.connection, result)
 
 
 def _left_out(assignment: Assignment) -> AddonResult:

@@ -18,7 +18,7 @@ from addonctl.fleet import entries, pinning, records, tailoring, toggles
 from addonctl.fleet.assign import AddonDocument, Documents, assign
 from addonctl.fleet.drivers import DriverIndex
 from addonctl.fleet.kubeconfigs import access_to
-from addonctl.fleet.providers import provider_for
+from addonctl.fleet.providers import Provider, provider_for
 from addonctl.fleet.records import StoredRollout
 from addonctl.fleet.toggles import Membership, cluster_name, select
 from addonctl.kube.client import Client
@@ -62,6 +62,18 @@ async def stored_fleets(client: Client) -> dict[str, Fleet]:
         with suppress(InvalidInput):
             fleets[ref.name] = entries.read(live)
     return fleets
+
+
+async def members_of(client: Client, fleet: Fleet, provider: Provider) -> dict[str, Membership]:
+    found = await client.list(
+        client.resource(provider.group_kind),
+        provider.namespace,
+        version=provider.version,
+        selector=provider.selector,
+        metadata_only=provider.group_kind == SECRET,
+        truncate=True,
+    )
+    return {cluster_name(ref): toggles.membership(fleet, provider, ref, found[ref]) for ref in sorted(found)}
 
 
 class Survey:
@@ -151,15 +163,7 @@ class Survey:
 
     async def _members(self, fleet: Fleet) -> dict[str, Membership]:
         provider = provider_for(fleet.spec.clusters, in_cluster=self._client.access.in_cluster)
-        found = await self._client.list(
-            self._client.resource(provider.group_kind),
-            provider.namespace,
-            version=provider.version,
-            selector=provider.selector,
-            metadata_only=provider.group_kind == SECRET,
-            truncate=True,
-        )
-        return {cluster_name(ref): toggles.membership(fleet, provider, ref, found[ref]) for ref in sorted(found)}
+        return await members_of(self._client, fleet, provider)
 
     async def _addons(self, fleets: Sequence[Fleet], given: Sequence[Addon]) -> dict[str, AddonDocument]:
         """An addon that is not among the files is read from the cluster."""

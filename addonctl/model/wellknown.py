@@ -5,6 +5,8 @@ from dataclasses import dataclass
 ADDON_LABEL = "addonctl.dev/addon"
 OWNER_LABEL = "addonctl.dev/owner"
 INVENTORY_LABEL = "addonctl.dev/inventory"
+# On a retired Helm record that lies in another namespace than its release's objects.
+RELEASE_NAMESPACE_LABEL = "addonctl.dev/release-namespace"
 TOKEN_ANNOTATION = "addonctl.dev/token"
 # Asks for new generated values: on an Addon, and followed by the addon's name on a ClusterReport.
 REGENERATE_ANNOTATION = "addonctl.dev/regenerate"

@@ -1,9 +1,10 @@
 """The plans of `adopt` and `release`. They change marks, and never an object's content."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from addonctl.model import wellknown
+from addonctl.model.guard import guard
 from addonctl.model.inventory import Entry, Inventory, Origin
 from addonctl.model.objects import (
     CRD,
@@ -17,59 +18,97 @@ from addonctl.model.objects import (
     uid,
 )
 from addonctl.model.results import Action, Reason
+from addonctl.peers import flux
+from addonctl.peers.objects import Live
 from addonctl.planner.objects import generated
 from addonctl.planner.objects.desired import Desired, Wanted
-from addonctl.planner.owners import adoption
+from addonctl.planner.owners import adoption, gitops, helm_release
+from addonctl.planner.owners import predecessor as predecessors
+from addonctl.planner.owners.gitops import Manager
 from addonctl.planner.owners.ownership import Ownership, holder, labelled_by_another, ownership_of, proves, shareable
-from addonctl.planner.plan import Plan, PlanInput, Stage, Step, blocker, listed
-
-# Helm finds a release by the label owner=helm.
-RETIRED = "addonctl-retired"
+from addonctl.planner.owners.predecessor import Predecessor
+from addonctl.planner.plan import Plan, PlanInput, Step, blocker, listed
 
 
-def adopt(inputs: PlanInput, desired: Desired, release: str | None) -> Plan:
+def adopt(inputs: PlanInput, desired: Desired, predecessor: Predecessor) -> Plan:
+    observed, release = inputs.observed, predecessor.release
     candidates = [each for each in (*desired.objects.values(), *desired.hooks.values()) if not each.implicit]
-    steps = [step for each in candidates if (step := _adopt(inputs, desired, each, release))]
+    found = {each.ref: (each, step) for each in candidates if (step := _adopt(inputs, desired, each, release))}
+    taken = {
+        ref: Live.of(ref, observed.get(ref) or {}, observed.apis) for ref, (_, step) in found.items() if step.entry
+    }
+    managers, rendered = gitops.managers_of(observed, list(taken.values())), [found[ref][0].body for ref in taken]
+    steps = [
+        _without_marks(inputs, step, gitops.without_marks(taken[ref], wanted.body, managers)) if ref in taken else step
+        for ref, (wanted, step) in found.items()
+    ]
+    refusal = predecessors.refusal(observed, predecessor, managers, rendered) or _mismatch(predecessor, managers, steps)
+    if refusal:
+        return Plan(refusal=refusal)
     base = inputs.inventory or Inventory(inputs.owner_labels.addon)
     inventory = replace(base, crds=tuple(sorted({*base.crds, *(each.ref.name for each in desired.crds)})))
-    if release is None:
-        releases = {annotations(step.live).get(wellknown.HELM_RELEASE) for step in steps if step.live} - {None}
-        warning = f'"helm uninstall {listed(releases)}" would still delete these objects. --from-helm prevents that.'
-        return Plan(tuple(steps), inventory, warnings=(warning,) if releases else ())
-    return _from_helm(inputs, desired, release, steps, inventory)
+    plan = Plan(tuple(steps), inventory, warnings=tuple(predecessors.warnings(observed, managers, rendered)))
+    if release:
+        return _from_helm(inputs, desired, predecessor, plan, inventory)
+    releases = {annotations(step.live).get(wellknown.HELM_RELEASE) for step in steps if step.live} - {None}
+    warning = f'"helm uninstall {listed(releases)}" would still delete these objects. --from-helm prevents that.'
+    return replace(plan, warnings=(warning, *plan.warnings)) if releases else plan
 
 
-def _from_helm(inputs: PlanInput, desired: Desired, release: str, steps: list[Step], inventory: Inventory) -> Plan:
+def _mismatch(predecessor: Predecessor, managers: Sequence[Manager], steps: Sequence[Step]) -> str:
+    """Why the objects are not what --from-flux expects."""
+    if not (predecessor.flux and any(step.action is Action.ADOPT for step in steps)):
+        return ""
+    if not (predecessor.helm or any(each.tool == "flux" for each in managers)):
+        return "none of the objects that the addon renders has Flux's labels. Check its source and namespace."
+    for each in (each for each in managers if each.body and each.ref.group_kind == flux.HELM_RELEASE):
+        (_, name), namespace = flux.release_of(each.ref, each.body or {})
+        if name != predecessor.release:
+            return f'{each.ref} has the release "{name}" in {namespace}. Give the addon that releaseName and namespace.'
+    return ""
+
+
+@guard
+def _without_marks(inputs: PlanInput, step: Step, marks: Obj) -> Step:
+    """Flux and Argo CD delete only what has their marks. An object that is ours already can have got them back."""
+    if not marks:
+        return step
+    meta = step.patch["metadata"] if step.patch else {}
+    patch = {"metadata": meta | {part: meta.get(part, {}) | keys for part, keys in marks.items()}}
+    if step.patch:
+        return replace(step, patch=patch)
+    message = "has another tool's marks, which are removed."
+    return replace(step, action=Action.UPDATE, message=message, live=inputs.observed.get(step.ref), patch=patch)
+
+
+def _from_helm(inputs: PlanInput, desired: Desired, predecessor: Predecessor, plan: Plan, inventory: Inventory) -> Plan:
     """The adoption's steps, followed by those that hide the release from Helm."""
+    observed, release = inputs.observed, predecessor.release
+    marks = (annotations(step.live) for step in plan.steps if step.live)
     homes = {
-        annotations(step.live).get(wellknown.HELM_NAMESPACE, inputs.addon.namespace)
-        for step in steps
-        if step.live and annotations(step.live).get(wellknown.HELM_RELEASE) == release
+        each.get(wellknown.HELM_NAMESPACE, inputs.addon.namespace)
+        for each in marks
+        if each.get(wellknown.HELM_RELEASE) == release
     } or {inputs.addon.namespace}
-    records = {ref: live for home in sorted(homes) for ref, live in _records(inputs, home, release).items()}
+    stores = {predecessor.records_namespace} - {""} or homes
+    records = {
+        ref: live for each in sorted(stores) for ref, live in helm_release.records(observed, each, release).items()
+    }
     if not records:
-        return Plan(refusal=f'there is no Helm release "{release}" in {listed(homes)}. See "helm list -A".')
-    if not any(step.entry for step in steps):
-        return Plan(
-            refusal=f'the addon renders no object of the Helm release "{release}". Check releaseName and namespace.'
-        )
-    inventory = replace(inventory, number=helm_number(inputs, release), release=(min(homes), release))
+        others = {f"{ref.namespace}/{release}" for ref in helm_release.records_anywhere(observed, release)}
+        hint = f"Its records' namespace comes first, as in {listed(others)}." if others else 'See "helm list -A".'
+        return Plan(refusal=f'there is no Helm release "{release}" in {listed(stores)}. {hint}')
+    is_another = stores != homes and not helm_release.has_its_objects_in(observed, records, homes)
+    if is_another or not any(step.entry for step in plan.steps):
+        advice = "Check releaseName and namespace."
+        return Plan(refusal=f'the addon renders no object of the Helm release "{predecessor.helm}". {advice}')
+    inventory = replace(inventory, number=helm_release.number(inputs, predecessor), release=(min(homes), release))
     # As installed at this revision, so that the chart's install hooks do not run again.
-    return Plan((*steps, *_retire(records)), inventory, desired.revision)
+    steps = (*plan.steps, *helm_release.retire(records, homes))
+    return replace(plan, steps=steps, inventory=inventory, revision=desired.revision)
 
 
-def _records(inputs: PlanInput, namespace: str, release: str) -> Mapping[Ref, Obj]:
-    return inputs.observed.list(SECRET, namespace, selector=f"name={release},owner in (helm,{RETIRED})")
-
-
-def helm_number(inputs: PlanInput, release: str) -> int:
-    """The `.Release.Revision` of what Helm has deployed last."""
-    found = map(labels, _records(inputs, inputs.addon.namespace, release).values())
-    numbered = [(each.get("status") == "deployed", each.get("version", "")) for each in found]
-    return max(((deployed, int(text)) for deployed, text in numbered if text.isdecimal()), default=(True, 1))[1]
-
-
-def _adopt(inputs: PlanInput, desired: Desired, wanted: Wanted, release: str | None) -> Step | None:
+def _adopt(inputs: PlanInput, desired: Desired, wanted: Wanted, release: str) -> Step | None:
     ref = wanted.ref
     live, old = inputs.observed.get(ref), inputs.entries.get(ref)
     if live is None or terminating(live) or (ref.group_kind == SERVICE_ACCOUNT and ref.name == "default"):
@@ -109,44 +148,32 @@ def _with_source_marks(patch: Obj, live: Obj, wanted: Wanted) -> Obj:
     return {"metadata": meta}
 
 
-def _retire(records: dict[Ref, Obj]) -> Iterator[Step]:
-    """Last, so that an interrupted take-over still finds the release. The records themselves stay."""
-    for ref, live in records.items():
-        if labels(live).get("owner") == "helm":
-            patch = {"metadata": {"labels": {"owner": RETIRED}}}
-            message = "is Helm's record of the release, and is hidden from Helm."
-            yield Step(ref, Action.UPDATE, None, message, stage=Stage.POST_HOOKS, live=live, patch=patch)
-
-
 def release(inputs: PlanInput) -> Plan:
     patches = {ref: (live, adoption.give_back(live, inputs.owner_labels)) for ref, live in _labelled(inputs)}
     return Plan(tuple(_released(ref, *each) for ref, each in patches.items()))
 
 
 def release_to_helm(inputs: PlanInput) -> Plan:
-    """Helm's records come back first, so that an interrupted release can be run again."""
     if inputs.inventory is None:
         return Plan()
     if (found := inputs.inventory.release or _retired_release(inputs)) is None:
         return Plan(
             refusal="its inventory names no Helm release. Apply a change to its chart first, or omit --to-helm."
         )
-    message, patch = "is Helm's record of the release, and is shown to Helm again.", {"labels": {"owner": "helm"}}
-    steps = [
-        Step(ref, Action.UPDATE, None, message, stage=Stage.UNBLOCK, live=live, patch={"metadata": patch})
-        for ref, live in _records(inputs, *found).items()
-        if labels(live)["owner"] == RETIRED
-    ]
+    records = helm_release.records_for(inputs.observed, *found)
+    steps = list(helm_release.restore(records))
     for ref, live in _labelled(inputs):
         steps.append(_released(ref, live, adoption.give_to_helm(live, inputs.owner_labels, *found)))
     unknown = f'Helm has no record of "{found[1]}", so the next command is "helm upgrade --install".'
-    return Plan(tuple(steps), warnings=() if _records(inputs, *found) else (unknown,))
+    return Plan(tuple(steps), warnings=() if records else (unknown,))
 
 
 def _retired_release(inputs: PlanInput) -> tuple[str, str] | None:
     """For an inventory that names none: one of the addon's name that was retired where the addon has objects."""
     name, namespaces = inputs.owner_labels.addon, sorted({ref.namespace for ref in inputs.entries} - {""})
-    return next(((namespace, name) for namespace in namespaces if _records(inputs, namespace, name)), None)
+    return next(
+        ((namespace, name) for namespace in namespaces if helm_release.records(inputs.observed, namespace, name)), None
+    )
 
 
 def _labelled(inputs: PlanInput) -> Iterator[tuple[Ref, Obj]]:

@@ -1,6 +1,7 @@
 """`addonctl sandbox` and `addonctl demo`."""
 
 import os
+import re
 import signal
 import subprocess
 from pathlib import Path
@@ -48,6 +49,10 @@ def test_the_demo_plays_on_its_own_sandbox(w, environment):
         env=environment | {"KUBECONFIG": str(w.kubeconfig)},
     )
     assert done.returncode == 0, done.stderr
+    audited = re.search(r"```text\n(.*?)```", (Path(__file__).parents[2] / "docs" / "audit.md").read_text(), re.DOTALL)[
+        1
+    ]
+    assert audited in done.stdout.partition("1. The platform's toggle")[0]
     assert done.stdout.count("The Backup lives") == 4
     assert done.stdout.count("Audit log: no write.") == 2
     assert "delete deployments/velero" in " ".join(done.stdout.split())

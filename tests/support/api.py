@@ -14,12 +14,12 @@ class Refused(Exception):
         self.status = status
 
 
-def eventually(check, seconds=30, what=""):
+def eventually(check, seconds=30, what="", pause=0.03):
     """The first true value of `check`."""
     deadline = time.monotonic() + seconds
     while not (value := check()):
         assert time.monotonic() < deadline, f"never came true: {what or check}"
-        time.sleep(0.03)
+        time.sleep(pause)
     return value
 
 

@@ -10,6 +10,7 @@ from addonctl.model.wellknown import OwnerLabels
 from addonctl.planner import record, takeover
 from addonctl.planner.owners import adoption
 from addonctl.planner.owners.ownership import Ownership, holder, ownership_of, ways_forward
+from addonctl.planner.owners.predecessor import Predecessor
 from addonctl.planner.plan import Stage
 from tests.support.scenes import MANAGER, MARKS, Scene, managed, s, step_for, tokened, verdict, written
 from tests.support.shapes import hook, version, with_meta
@@ -299,7 +300,7 @@ def test_a_rendered_crd_can_be_a_conflict_and_another_rendered_object_is_judged_
 
 def adopt(scene, *wanted, release=None, **options):
     addon, rendered = scene.desired(*wanted, **options)
-    return scene.settle(addon, lambda at: takeover.adopt(at, rendered, release))
+    return scene.settle(addon, lambda at: takeover.adopt(at, rendered, Predecessor(release)))
 
 
 RECORD = with_meta(s.secret("sh.helm.release.v1.old.v1", namespace="home"), labels={"name": "old", "owner": "helm"})

@@ -8,6 +8,7 @@ from addonctl.model.guard import guard
 from addonctl.model.inventory import Entry
 from addonctl.model.objects import CRD, NAMESPACE, SERVICE_ACCOUNT, Obj, Ref, annotations, dig, labels, uid
 from addonctl.model.wellknown import OwnerLabels
+from addonctl.peers import argocd, flux
 from addonctl.planner.diff import fields
 
 _NOT_OWNERS = {"kube-controller-manager", "kube-apiserver", "before-first-apply"}
@@ -92,10 +93,10 @@ def holder(live: Obj, owner_labels: OwnerLabels) -> str:
         return f'belongs to the addonctl installation "{owner}"'
     if (addon := found.get(wellknown.ADDON_LABEL, owner_labels.addon)) != owner_labels.addon:
         return f'belongs to the addon "{addon}"'
-    if tracked := notes.get("argocd.argoproj.io/tracking-id") or found.get("argocd.argoproj.io/instance"):
-        return f'belongs to the Argo CD application "{tracked.partition(":")[0]}"'
-    if name := found.get("kustomize.toolkit.fluxcd.io/name"):
-        return f'belongs to the Flux Kustomization "{name}"'
+    if application := _application(live):
+        return f'belongs to the Argo CD application "{application}"'
+    if kustomization := flux.manager(found, flux.KUSTOMIZATION):
+        return f'belongs to the Flux Kustomization "{kustomization.name}"'
     for owner in dig(live, "metadata", "ownerReferences") or ():
         return f"belongs to {dig(owner, 'kind')}/{dig(owner, 'name')}"
     writers = {str(each.get("manager")) for each in fields.entries(live) if not each.get("subresource")}
@@ -104,13 +105,20 @@ def holder(live: Obj, owner_labels: OwnerLabels) -> str:
     return "does not carry the addon's label"
 
 
+def _application(live: Obj) -> str:
+    return argocd.marked_by(labels(live), annotations(live))
+
+
 def ways_forward(live: Obj, owner_labels: OwnerLabels) -> str:
-    if release := annotations(live).get(wellknown.HELM_RELEASE):
-        command = f"addonctl adopt -f FILE {owner_labels.addon} --from-helm {release}"
+    command = f"addonctl adopt -f FILE {owner_labels.addon}"
+    if any(flux.manager(labels(live), kind) for kind in flux.KINDS):
+        command += " --from-flux"
+    elif release := annotations(live).get(wellknown.HELM_RELEASE):
+        command += f" --from-helm {release}"
     elif labelled_by_another(live, owner_labels):
         return "Remove it from one of the two, or set this addon to unmanaged."
-    else:
-        command = f"addonctl adopt -f FILE {owner_labels.addon}"
+    elif _application(live):
+        command += " --from-argocd"
     return f'Take it over with "{command}", or set the addon to unmanaged.'
 
 

@@ -1,0 +1,1 @@
+"""What other tools would destroy in a cluster. It only reads."""

@@ -1,0 +1,1 @@
+"""Turning what another tool manages into Addon documents."""

@@ -1,0 +1,1 @@
+"""What Helm, Flux, Argo CD, OLM and KKP store, and what each would delete. Pure: objects in, verdicts out."""

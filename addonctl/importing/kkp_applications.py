@@ -1,6 +1,5 @@
 """KKP's ApplicationDefinitions and ApplicationInstallations as addons."""
 
-import hashlib
 import posixpath
 from collections.abc import Mapping
 from pathlib import Path
@@ -14,11 +13,11 @@ from addonctl.model import files, yamlio
 from addonctl.model.errors import InvalidInput
 from addonctl.model.objects import Obj, Ref, dig
 from addonctl.model.redaction import strings_in
+from addonctl.peers import kkp
 
 _GROUP = "apps.kubermatic.k8c.io"
 DEFINITION, INSTALLATION = (_GROUP, "ApplicationDefinition"), (_GROUP, "ApplicationInstallation")
 
-_LONGEST_RELEASE = 53
 _OF_A_VERSION = (
     fields("version")
     | fields("url chartName chartVersion plainHTTP", under="template.source.helm")
@@ -58,9 +57,7 @@ def read(paths: list[Path]) -> dict[Ref, Obj]:
 def release_of(ref: Ref, obj: Obj) -> Ref | None:
     if ref.group_kind != INSTALLATION:
         return None
-    if len(name := f"{ref.namespace}-{ref.name}") > _LONGEST_RELEASE:
-        name = f"{ref.name[:43]}-{hashlib.sha1(ref.namespace.encode(), usedforsecurity=False).hexdigest()[:9]}"
-    return helm.origin(dig(obj, "spec", "namespace", "name") or ref.namespace, name)
+    return helm.origin(dig(obj, "spec", "namespace", "name") or ref.namespace, kkp.release_name(ref))
 
 
 def convert(ref: Ref, obj: Obj, related: Mapping[Ref, Obj], record: Obj | None) -> list[Draft]:

@@ -106,11 +106,11 @@ def _addons(cluster: ClusterObjects, from_the_seed: bool) -> Iterator[Removal]:
 
 def _applications(cluster: ClusterObjects, uninstalls: Mapping[helm.ReleaseKey, Removal]) -> Iterator[Removal]:
     for ref, body in cluster.bodies_of(INSTALLATION):
-        if uninstall := uninstalls.get((dig(body, "spec", "namespace", "name"), _release_name(ref))):
+        if uninstall := uninstalls.get((dig(body, "spec", "namespace", "name"), release_name(ref))):
             yield replace(uninstall, tool="kkp", kind=ref.kind, name=name_of(ref), trigger="delete", fired_by=ref)
 
 
-def _release_name(ref: Ref) -> str:
+def release_name(ref: Ref) -> str:
     if len(name := f"{ref.namespace}-{ref.name}") <= _LONGEST_RELEASE_NAME:
         return name
     return f"{ref.name[:43]}-{hashlib.sha1(ref.namespace.encode(), usedforsecurity=False).hexdigest()[:9]}"

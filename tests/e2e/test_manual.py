@@ -48,12 +48,18 @@ def test_the_readme_the_move_from_helm_and_the_library(alone):
     assert "2 created" in shown and "1 deleted, 1 kept" in shown
 
     shutil.copytree(STORY / "chart", w.folder / "velero")
+    (w.folder / "velero" / "crds" / "crds.yaml").rename(crds := w.folder / "velero" / "templates" / "crds.yaml")
+    backups, locations = crds.read_text().split("---\n")
+    crds.write_text(backups)
+    (w.folder / "velero" / "crds" / "crds.yaml").write_text(locations)
     shell("helm install velero ./velero -n velero --create-namespace --set bucket=mine")
+    w.api.create(*(w.make("velero.io/v1", "Backup", name, "velero") for name in ("nightly", "weekly")))
     server = w.api.get(w.make("apps/v1", "Deployment", "velero", "velero"))
-    (w.folder / "velero.yaml").write_text(blocks("docs/moving-from-helm.md", "yaml")[0])
-    *there, back = blocks("docs/moving-from-helm.md", "sh")
-    for block in there:
-        shell(block)
+    *there, back = blocks("docs/moving.md", "sh")
+    shown = "".join(map(shell, there))
+    assert all(each in shown for each in blocks("docs/moving.md", "text"))
+    (document,) = yaml.safe_load_all((w.folder / "velero.yaml").read_text())
+    w.save(document | {"spec": document["spec"] | {"state": "enabled"}}, name="velero.yaml")
     assert "velero ready" in run(w, sys.executable, "-c", blocks("docs/library.md", "python")[0])
     shell(back)
     assert w.api.alive(server) and w.api.get(server)["spec"] == server["spec"]

@@ -16,6 +16,7 @@ from addonctl.cli.settings import Settings
 from addonctl.fleet.record import Record
 from addonctl.metrics.controller import ControllerMetrics, process_registry
 from addonctl.model import inventory, schemas
+from addonctl.model.audit import AuditedObject, Finding
 from addonctl.model.objects import Ref
 from addonctl.model.results import FieldChange
 
@@ -53,17 +54,20 @@ def surface():
     callables = {name: getattr(addonctl, name) for name in ("connect", "load", "Controller", "ManagedCluster")}
     callables |= {name: each for name, each in vars(addonctl.Cluster).items() if name[0] != "_"}
     commands = typer.main.get_command(app).commands
+    commands |= {f"import {name}": each for name, each in commands["import"].commands.items()}
+    audited = AuditedObject("", "", "", "", addonctl.Verdict.KEPT, "")
+    audit = addonctl.Audit((Finding("", "", "", "", "", (audited,)),))
     return {
         "names": addonctl.__all__,
         "arguments": [f"{name} {each}" for name, function in callables.items() for each in parameters(function)],
         "attributes": [
             f"{type(each).__name__}.{field.name}"
-            for each in (result, result[""], change)
+            for each in (result, result[""], change, audit, *audit, audited)
             for field in dataclasses.fields(each)
         ],
         "words": [
             f"{kind.__name__}.{each.name}={each}"
-            for kind in (addonctl.State, addonctl.Phase, addonctl.Action, addonctl.Reason, Exit)
+            for kind in (addonctl.State, addonctl.Phase, addonctl.Action, addonctl.Reason, addonctl.Verdict, Exit)
             for each in kind
         ],
         "flags": [
@@ -71,7 +75,7 @@ def surface():
         ]
         + list(commands),
         "variables": [f"ADDONCTL_{name.upper()}" for name in Settings.model_fields],
-        "json": paths_in(result.to_dict()),
+        "json": paths_in(result.to_dict() | audit.to_dict()),
         "metrics": asyncio.run(metrics()),
         "documents": paths_in(
             {

@@ -5,6 +5,7 @@ import traceback
 
 from addonctl.model import limits
 from addonctl.model.errors import AddonctlError
+from addonctl.model.text import printable
 from addonctl.openfiles import exhaustion
 
 log = logging.getLogger(__name__)
@@ -22,5 +23,10 @@ def explain(error: Exception, **subject: object) -> str:
         return f"something that it reads is nested deeper than the limit of {limits.NESTING}."
     frames = list(traceback.walk_tb(error.__traceback__))[-_FRAMES:]
     place = " > ".join(f"{frame.f_globals.get('__name__')}:{line}" for frame, line in frames)
-    log.error("internal error", extra={**subject, "error": f"{type(error).__name__} at {place}"})
+    about, cause = (
+        "".join(f", for the {key} {name}" for key, name in subject.items()),
+        f"{type(error).__name__} at {place}",
+    )
+    extra = {"event": "internal error", **subject, "error": cause}
+    log.error("addonctl met an internal error%s: %s.", printable(about), cause, extra=extra)
     return f"addonctl met an internal error ({type(error).__name__}). Its log has the place; please report it."

@@ -1,6 +1,7 @@
-"""Write the files that follow from the code: the CRDs, the reference page and the dashboard."""
+"""Write the files that follow from the code: the CRDs, the typed keys, the reference page and the dashboard."""
 
 import json
+import keyword
 import re
 import subprocess
 import sys
@@ -10,9 +11,11 @@ from typing import Annotated, Literal, Union, get_args, get_origin
 
 from pydantic import BaseModel
 
-from addonctl.model.addon import Addon
+from addonctl.model.addon import Addon, AddonSpec
 from addonctl.model.documents import models_in
 from addonctl.model.fleet import Fleet
+from addonctl.model.schema import Metadata
+from addonctl.model.state import State
 from addonctl.model.statuses import AddonStatus, FleetStatus, ReportStatus
 
 ROOT = Path(__file__).parent.parent
@@ -212,6 +215,48 @@ def reference():
     return "\n".join(lines) + "\n"
 
 
+def hint_of(annotation):
+    origin, arguments = get_origin(annotation), get_args(annotation)
+    if origin is Annotated:
+        return hint_of(arguments[0])
+    if origin in (Union, UnionType):
+        return " | ".join(dict.fromkeys(map(hint_of, arguments)))
+    if origin is Literal:
+        return f"Literal[{', '.join(map(json.dumps, arguments))}]"
+    if origin:
+        return f"{'Sequence' if origin is list else 'Mapping'}[{', '.join(map(hint_of, arguments))}]"
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        return f"{annotation.__name__}Dict"
+    return {State: "State | bool | str", NoneType: "None"}.get(annotation, annotation.__name__)
+
+
+def typed_dicts(model):
+    """Each definition comes after those that it uses."""
+    for field in model.model_fields.values():
+        for inner in models_in(field.annotation):
+            yield from typed_dicts(inner)
+    name, fields = f"{model.__name__}Dict", model.model_fields.values()
+    hints = {
+        e.alias: f"Required[{hint_of(e.annotation)}]" if e.is_required() else hint_of(e.annotation) for e in fields
+    }
+    if any(map(keyword.iskeyword, hints)):
+        pairs = ", ".join(f'"{key}": {hint}' for key, hint in hints.items())
+        yield f'{name} = TypedDict("{name}", {{{pairs}}}, total=False)\n'
+    else:
+        yield f"class {name}(TypedDict, total=False):\n" + "".join(
+            f"    {key}: {hint}\n" for key, hint in hints.items()
+        )
+
+
+def typed():
+    head = (
+        '"""The keys of an `Addon`, for type checkers. Written by "make generate"."""\n\n'
+        "from collections.abc import Mapping, Sequence\nfrom typing import Any, Literal, Required, TypedDict\n\n"
+        "from addonctl.model.state import State\n"
+    )
+    return "\n\n".join([head, *dict.fromkeys([*typed_dicts(Metadata), *typed_dicts(AddonSpec)])])
+
+
 def printed_by(command):
     return subprocess.check_output([Path(sys.executable).parent / "addonctl", command], text=True)
 
@@ -220,6 +265,7 @@ def generated():
     return {
         "config/crd/crds.yaml": '# Written by "make generate".\n' + printed_by("crds"),
         "config/grafana/addonctl.json": json.dumps(dashboard(), indent=2) + "\n",
+        "addonctl/model/typed.py": typed(),
         "docs/documents.md": reference(),
     }
 

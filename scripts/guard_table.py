@@ -20,6 +20,9 @@ GUARDS = [
     ("planner.owners.helm_release.has_its_objects_in", "True", "same_name_in_another_namespace"),
     ("planner.owners.predecessor.unseen", "[]", "not_taken_for_stopped"),
     ("planner.takeover._without_marks", "step", "plain_adopt_removes_the_marks"),
+    # library
+    ("controller.embedded.rollouts.knows_all_clusters", "True", "restarts_with_a_new_revision"),
+    ("kube.kubeconfig.may_be_content", "False", "content_that_is_given_as_a_path"),
     # controller, fleet
     ("controller.reconciler.fleet._makes_no_revision", "''", "refused_commit_reach_no_cluster"),
     ("controller.reconciler.last_good.find", "None", "remote_is_down"),

@@ -10,6 +10,7 @@ from addonctl.kube.errors import ApiError, understood
 from addonctl.model.apis import Resource
 from addonctl.model.errors import ClusterError
 from addonctl.model.objects import CONFIG_MAP, CRD, NAMESPACE, SECRET, STATEFUL_SET, GroupKind, Obj, Ref
+from addonctl.model.text import counted
 from addonctl.peers import argocd, flux, helm, helm_records, kkp, olm
 from addonctl.peers.objects import ClusterObjects, Live
 
@@ -91,7 +92,8 @@ class _Reader:
             self._report()
 
     def _report(self) -> None:
-        self._progress(f"read {len(self._cluster.objects):,} objects and {len(self.reading.releases):,} Helm releases")
+        objects, releases = len(self._cluster.objects), len(self.reading.releases)
+        self._progress(f"read {counted(objects, 'object')} and {counted(releases, 'Helm release')}")
 
     async def releases(self) -> None:
         await together(self._kind(self._client.resource(kind)) for kind in (SECRET, CONFIG_MAP))

@@ -1,13 +1,14 @@
 """The commands that act on one cluster, as clients of the library."""
 
+import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from addonctl.cli import terminal
 from addonctl.cli.results import Exit, exit_code, show
 from addonctl.cli.settings import Settings
-from addonctl.engine.cluster import connect
 from addonctl.engine.request import Adopt, assignments_of
+from addonctl.library.cluster import connect
 from addonctl.model.addon import Addon
 from addonctl.model.errors import InvalidInput
 from addonctl.model.results import AddonResult, Phase, Result, ref_of
@@ -109,8 +110,15 @@ async def adopt(settings: Settings, addon: Addon, adopt: Adopt, *, yes: bool, fo
     return exit_code(result)
 
 
-async def release(settings: Settings, name: str, *, force: bool, to_helm: bool) -> Exit:
+async def release(settings: Settings, name: str, *, yes: bool, force: bool, to_helm: bool) -> Exit:
+    """Scripts have always run it without --yes, so it asks only on a terminal."""
     async with connect(**settings.connection) as cluster:
+        if sys.stdin.isatty() and not yes:
+            planned = await cluster.release(name, preview=True, force=force, to_helm=to_helm)
+            if planned.changed:
+                show(planned, "text", preview=True, stderr=True)
+                if not await terminal.agreed(f"Give {name} up? Its objects stay, and its history goes."):
+                    return Exit.FAILED
         result = await cluster.release(name, force=force, to_helm=to_helm)
     show(result, settings.output)
     return exit_code(result)

@@ -1,18 +1,25 @@
 """The commands and their options."""
 
 import gc
+import io
 import json
+import shutil
+import sys
+import textwrap
 from pathlib import Path
 from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
+from addonctl import __version__
 from addonctl.cli import importing
 from addonctl.cli import options as o
+from addonctl.cli.commands import Commands
 
 app = typer.Typer(
     name="addonctl",
+    cls=Commands,
     no_args_is_help=True,
     rich_markup_mode=None,
     # A traceback with local variables would show secrets.
@@ -24,9 +31,7 @@ app.add_typer(importing.app, name="import")
 
 def _version(asked: bool) -> None:
     if asked:
-        from importlib.metadata import version
-
-        print(f"addonctl {version('addonctl')}")
+        print(f"addonctl {__version__}")
         raise typer.Exit
 
 
@@ -252,8 +257,7 @@ def adopt(
 def release(
     addon: Annotated[str, Argument(help="The addon to give up.")],
     to_helm: Annotated[bool, Option("--to-helm", help='Give it to Helm, so that "helm upgrade" works.')] = False,
-    # It never asks, and takes the flag so that scripts can treat it like adopt.
-    yes: Annotated[bool, Option("--yes", "-y", hidden=True)] = False,
+    yes: Annotated[bool, Option("--yes", "-y", help="Do not ask. It asks only on a terminal.")] = False,
     force: o.Force = False,
     output: o.Output = None,
     kubeconfig: o.Kubeconfig = None,
@@ -269,7 +273,7 @@ def release(
 
     with running.reporting():
         settings = read(locals())
-        running.run(settings, actions.release(settings, addon, force=force, to_helm=to_helm))
+        running.run(settings, actions.release(settings, addon, yes=yes, force=force, to_helm=to_helm))
 
 
 @app.command()
@@ -421,7 +425,10 @@ def catalog(
     if name:
         print("---\n".join(map(entries.document, name)), end="")
     else:
-        print("\n".join(f"{each:<23}{entries.version(each):<10}{entries.summary(each)}" for each in entries.names()))
+        for each in entries.names():
+            start = f"{each:<23}{entries.version(each):<10}"
+            width = shutil.get_terminal_size().columns if sys.stdout.isatty() else sys.maxsize
+            print(textwrap.fill(entries.summary(each), width, initial_indent=start, subsequent_indent=" " * len(start)))
 
 
 @app.command()
@@ -461,6 +468,9 @@ def demo(
 def main() -> None:
     # Imports and parsing make millions of objects and no cycles. By default, Python would scan them again and again.
     gc.set_threshold(200_000, 20, 20)
+    # A chart may hold any character, whatever the locale can print.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         app(prog_name="addonctl")
     finally:

@@ -8,23 +8,24 @@ from addonctl.cli import terminal
 from addonctl.cli.results import Exit, complain
 from addonctl.cli.settings import Settings
 from addonctl.cli.terminal import plain
-from addonctl.engine.cluster import connect
 from addonctl.fleet import approval
 from addonctl.fleet.approval import Waiting
+from addonctl.fleet.live import RolloutHandle
+from addonctl.library.cluster import connect
 from addonctl.model.results import release_name
 
 
 async def run(settings: Settings, fleet: str, addon: str, revision: str | None, *, yes: bool) -> Exit:
     async with connect(**settings.connection) as cluster:
-        waiting = await approval.find(cluster._connection, fleet, addon)
+        waiting = await approval.find(handle := RolloutHandle(cluster._connection, fleet, addon))
         if revision not in (None, waiting.revision):
             complain(f'addonctl: {addon} is at revision {waiting.revision}, not "{revision}". Nothing is approved.')
             return Exit.BLOCKED
-        if due := waiting.halted or bool(waiting.removals or waiting.stage):
+        if due := waiting.due:
             terminal.show(*_lines(waiting), stderr=settings.output == "json")
             if not (yes or await terminal.agreed("Approve this?")):
                 return Exit.FAILED
-            if not await approval.approve(cluster._connection, waiting):
+            if not await approval.approve(handle, waiting):
                 complain(f"addonctl: {addon} has changed since that was shown. Nothing is approved. Run it again.")
                 return Exit.BLOCKED
     if settings.output == "json":

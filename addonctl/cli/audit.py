@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from addonctl.cli import audit_text, terminal
 from addonctl.cli.results import Exit
 from addonctl.cli.settings import Settings
-from addonctl.engine.cluster import connect
 from addonctl.engine.events import Polling
+from addonctl.library.cluster import connect
 from addonctl.model.fleet import Fleet
 
 

@@ -6,9 +6,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 
-from addonctl.cli.terminal import counted, plain
+from addonctl.cli.terminal import plain
 from addonctl.model.audit import Audit, AuditedObject, Finding, Verdict
 from addonctl.model.objects import CRD, NAMESPACE
+from addonctl.model.text import counted
 
 _WIDTH, _INDENT = 80, 12
 _MOST_FINDINGS, _MOST_RULES, _MOST_ROWS, _MOST_TITLES = 15, 4, 4, 3

@@ -9,11 +9,11 @@ from pathlib import Path
 
 from addonctl.cli import audit_text, playground, tables, terminal
 from addonctl.cli.terminal import plain
-from addonctl.engine.cluster import Cluster
 from addonctl.engine.connection import ClusterConnection, Installation
 from addonctl.engine.render_cache import RenderCache
 from addonctl.fleet.shards import Shard
 from addonctl.kube.client import Client
+from addonctl.library.cluster import Cluster
 from addonctl.metrics.addons import Registry, exposition
 from addonctl.model import documents, files, schemas, yamlio
 from addonctl.model.errors import AddonctlError

@@ -8,15 +8,16 @@ from addonctl.cli import tables, terminal
 from addonctl.cli.results import Exit
 from addonctl.cli.settings import Settings
 from addonctl.cli.terminal import plain
-from addonctl.engine.cluster import connect
 from addonctl.fleet import live
 from addonctl.fleet.toggles import IDLE, UNREACHABLE, select
+from addonctl.library.cluster import connect
 from addonctl.model import wellknown
 from addonctl.model.objects import Obj, dig
 from addonctl.model.results import Phase, release_name
 from addonctl.model.schemas import FLEET, REPORT
 from addonctl.model.state import State
 from addonctl.model.statuses import FleetAddonStatus, FleetStatus, ReportedAddon, ReportStatus
+from addonctl.model.text import counted
 from addonctl.planner.plan import listed
 
 Reports = Mapping[str, ReportStatus]
@@ -83,7 +84,7 @@ def _rollout(status: FleetAddonStatus) -> Iterator[str]:
     release = f"{status.name} {release_name(status.version, status.revision)}"
     if status.revision and status.rollout != "complete":
         stages = ", ".join(f"{e.name or 'the rest'} {e.updated}/{e.clusters}" for e in status.stages or ())
-        yield plain(f"{release} is {status.rollout}: ready on {stages or f'{status.updated} clusters'}.")
+        yield plain(f"{release} is {status.rollout}: ready on {stages or counted(status.updated, 'cluster')}.")
     if status.waiting:
         yield plain(f"{release} {status.waiting.message}", "yellow")
 
@@ -108,7 +109,7 @@ def _problems(reports: Reports, columns: Sequence[str], *, whole: bool) -> Itera
             f"{listed(names, len(names) if whole else 5)}: {message}"
         )
     if rest := {name for _, names in ordered[_MOST_PROBLEMS:] for name in names if not whole}:
-        yield plain(f"{len(rest)} more clusters need attention. --all lists them.")
+        yield plain(f"Left out: {counted(len(rest), 'more cluster')} in need of attention. --all lists them.")
 
 
 def _problems_of(report: ReportStatus, columns: Sequence[str], *, in_progress: bool) -> Iterator[tuple[int, str, str]]:

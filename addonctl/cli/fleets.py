@@ -11,17 +11,18 @@ from addonctl.cli import tables, terminal
 from addonctl.cli.results import Exit, exit_code
 from addonctl.cli.settings import Settings
 from addonctl.cli.terminal import plain
-from addonctl.engine.cluster import Cluster, connect
 from addonctl.engine.request import Adopt
 from addonctl.fleet import forecast, survey
 from addonctl.fleet.adoption import FleetAdoption
 from addonctl.fleet.forecast import alike, differ_in_values
 from addonctl.fleet.survey import ClusterResult, Survey
+from addonctl.library.cluster import Cluster, connect
 from addonctl.model.addon import Addon
 from addonctl.model.errors import InvalidInput
 from addonctl.model.fleet import Fleet
 from addonctl.model.results import Phase, Result
 from addonctl.model.state import State
+from addonctl.model.text import counted
 from addonctl.planner.plan import listed
 
 _MOST_NAMES = 20
@@ -62,7 +63,7 @@ def show(
     )
     terminal.show(*(plain(each, "yellow") for each in warnings), stderr=stderr)
     counts = ", ".join(f"{count} {word}" for word, count in outcomes.items())
-    terminal.show(plain(f"{len(clusters)} clusters{': ' * bool(clusters)}{counts}.", "bold"), stderr=stderr)
+    terminal.show(plain(f"{counted(len(clusters), 'cluster')}{': ' * bool(clusters)}{counts}.", "bold"), stderr=stderr)
 
 
 def _section(group: Sequence[ClusterResult], view: tables.View) -> Iterator[str]:

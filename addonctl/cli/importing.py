@@ -87,5 +87,5 @@ def kkp(
     request_timeout: o.RequestTimeout = None,
     log_level: o.LogLevel = None,
 ) -> None:
-    """From KKP's ApplicationDefinitions and ApplicationInstallations, or from a folder of its addons."""
+    """From KKP's applications, or from a folder of its addons."""
     _run("kkp", locals())

@@ -22,6 +22,7 @@ from addonctl.kube import kubeconfig
 from addonctl.kube.client import Client
 from addonctl.model.errors import AddonctlError, InvalidInput
 from addonctl.model.schema import check_name
+from addonctl.model.text import counted
 
 
 @dataclass(frozen=True, slots=True)
@@ -146,5 +147,5 @@ def _convert_addons(request: Request) -> Exit:
     folder.write(converted, request.out)
     complain(*(f"{each.name}: {note}" for each in converted.addons for note in each.notes), *folder.NOTES)
     check = shlex.join(["addonctl", "validate", "-f", str(request.out), "--cluster", "CLUSTER.yaml"])
-    complain(f"Wrote {len(converted.addons)} charts, addons.yaml and fleet.yaml. Check them with: {check}")
+    complain(f"Wrote {counted(len(converted.addons), 'chart')}, addons.yaml and fleet.yaml. Check them with: {check}")
     return Exit.FAILED if converted.problems else Exit.DONE

@@ -59,7 +59,9 @@ def states(given: Iterable[str] | None) -> dict[str, State]:
         name, sign, word = pair.partition("=")
         if not sign:
             raise InvalidInput(f'--state takes NAME=STATE, as in "--state velero=enabled", not "{pair}".')
-        if found.setdefault(name, State.from_toggle(word)) is not State.from_toggle(word):
+        # A script's variable or a jq filter gives these for a toggle that is absent.
+        state = State.from_toggle(None if word.strip().lower() in ("", "null") else word)
+        if found.setdefault(name, state) is not state:
             raise InvalidInput(f'--state gives "{name}" two states. Give one.')
     return found
 

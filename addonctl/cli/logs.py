@@ -14,7 +14,9 @@ class _Structured(logging.Formatter):
 
     def format(self, record: logging.LogRecord) -> str:
         time = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
-        fields = {"msg": record.getMessage()} | {k: v for k, v in vars(record).items() if k not in _STANDARD}
+        fields = {key: value for key, value in vars(record).items() if key not in _STANDARD}
+        # The sentence only repeats the fields, and users' log queries match the event's name.
+        fields = {"msg": fields.pop("event", None) or record.getMessage()} | fields
         if record.exc_info:
             fields["error"] = self.formatException(record.exc_info)
         if self._as_json:

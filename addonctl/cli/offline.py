@@ -16,6 +16,7 @@ from addonctl.model.errors import InvalidDocument
 from addonctl.model.fleet import Fleet
 from addonctl.model.schema import check_name
 from addonctl.model.state import State
+from addonctl.model.text import counted
 from addonctl.offline import printing, relations, rendering, variants
 from addonctl.offline.findings import Finding, Level
 from addonctl.offline.rendering import OfflineRenderer, Outcome
@@ -40,14 +41,17 @@ async def validate(settings: Settings, given: Given) -> Exit:
     outcomes, more = await _render(settings, given, by_name, fleets, overrides=True, only_enabled=False)
     between = [*relations.of_dependencies(by_name, fleets), *relations.of_sources(by_name, fleets)]
     findings += [*more, *between, *relations.of_shared_objects(outcomes)]
-    code, counts = _exit_code(findings), Counter(each.level for each in findings)
+    code, counts = _exit_code(findings), Counter(each.level for each in set(findings))
     if settings.output == "json":
         print(json.dumps({"valid": code is Exit.DONE, "findings": [each._asdict() for each in findings]}, indent=2))
         _show([each for each in findings if each.level in (Level.INVALID, Level.FAILED)], stderr=True)
         return code
     _show(findings, stderr=False)
-    totals = ", ".join(f"{counts[level]} {level}" for level in Level if counts[level]) or "nothing found"
-    terminal.show(plain(f"{len(addons)} Addon and {len(fleets)} Fleet documents: {totals}.", "bold"))
+    totals = (
+        ", ".join(counted(counts[e], e) if e is Level.WARNING else f"{counts[e]} {e}" for e in Level if counts[e])
+        or "nothing found"
+    )
+    terminal.show(plain(f"{counted(len(addons), 'Addon')} and {counted(len(fleets), 'Fleet')}: {totals}.", "bold"))
     return code
 
 

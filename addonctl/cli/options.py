@@ -46,7 +46,7 @@ Kubeconfig = Annotated[Path | None, Option(metavar="FILE", help="Default: as kub
 Context = Annotated[str | None, Option(metavar="NAME", help="The kubeconfig's context.")]
 Owner = Annotated[str | None, Option(metavar="NAME", help="This installation of addonctl. Default: default.")]
 InventoryNamespace = Annotated[
-    str | None, Option(metavar="NAME", help="Where inventories are stored. Default: addonctl-system.")
+    str | None, Option(metavar="NAME", help="Default: addonctl-system. It holds the inventories.")
 ]
 RequestTimeout = Annotated[str | None, Option(metavar="DURATION", help="For each request. Default: 30s.")]
 LogLevel = Annotated[str | None, Option(metavar="LEVEL", help="debug, info, warning or error.")]

@@ -1,17 +1,13 @@
 """`addonctl sandbox`."""
 
 import asyncio
-import re
 import shlex
 from typing import NoReturn
 
-from addonctl.model.errors import InvalidInput
 from addonctl.sandbox import plane, tools
 
 
 async def sandbox(kubernetes: str, *, node: bool) -> NoReturn:
-    if not re.fullmatch(r"1\.\d{2}", kubernetes):
-        raise InvalidInput(f"--kubernetes takes a minor version, such as {tools.KUBERNETES}.")
     async with plane.running(await tools.find(tools.SERVERS, kubernetes), simulate_node=node) as running:
         print("# etcd, kube-apiserver and kube-controller-manager are real, and listen on loopback.")
         print("# No container runs." + " A simulated node marks workloads ready and Jobs complete." * node)

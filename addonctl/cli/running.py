@@ -16,11 +16,13 @@ from addonctl.cli.results import Exit, complain
 from addonctl.cli.settings import Settings
 from addonctl.kube import startup
 from addonctl.model.errors import InvalidDocument, InvalidInput
+from addonctl.model.text import IN_A_COMMAND
 
 
 @contextmanager
 def reporting() -> Iterator[None]:
     """Around a whole command, so that none ends in a traceback."""
+    IN_A_COMMAND.set(True)
     try:
         yield
     except (typer.Exit, BrokenPipeError):

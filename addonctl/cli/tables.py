@@ -22,6 +22,7 @@ from addonctl.model.results import (
     ref_of,
     release_name,
 )
+from addonctl.model.text import counted
 
 _ACTIONS = {
     Action.CREATE: "green",
@@ -55,8 +56,9 @@ class View:
 def lines(result: Result, view: View) -> Iterator[str]:
     for addon in result:
         yield from _addon(addon, view)
-    totals = Counter(each.action for addon in result for each in addon.resources)
-    words = [
+    rows = [each for addon in result for each in addon.resources]
+    totals, blocking = Counter(each.action for each in rows if not each.blocking), sum(each.blocking for each in rows)
+    words = [f"{blocking} blocking"] * bool(blocking) + [
         f"{totals[action]} {f'to {action.value}' if view.preview and action is not Action.UNCHANGED else done}"
         for action, done in PAST.items()
         if totals[action]
@@ -132,7 +134,7 @@ def _rows(rows: Sequence[ResourceResult], view: View) -> Iterator[str]:
         yield action + plain(each) + reason
         if ref_of(each).group_kind == CRD and len(each.diff) > _FOLD_FROM and not view.full_diff:
             added, removed = (sum(getattr(c, side) is None for c in each.diff) for side in ("before", "after"))
-            summary = f"{added} fields added, {removed} removed, {len(each.diff) - added - removed} changed"
+            summary = f"{counted(added, 'field')} added, {removed} removed, {len(each.diff) - added - removed} changed"
             yield plain(f"{_INDENT}{summary}; --full-diff shows them.", "dim")
         else:
             for change in each.diff:

@@ -2,33 +2,30 @@
 
 import asyncio
 import os
-import re
 import select
 import sys
+import textwrap
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import typer
 
+from addonctl.cli.wrapping import wrapped
 from addonctl.engine.events import Event, Polling, describe
 from addonctl.model.errors import InvalidInput
+from addonctl.model.text import printable
 
-_CONTROL = "[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
+# It leaves room for the answer in 80 columns.
+_QUESTION_WIDTH = 74
 _EFFECTS = ("bold", "dim", "underline")
 
 
 def plain(text: object, style: str = "") -> str:
     """`style` is any of bold, dim and underline, and a colour."""
-    safe = str(text)
-    if not safe.isprintable():
-        safe = re.sub(_CONTROL, lambda match: ascii(match[0])[1:-1], safe)
+    safe = printable(str(text))
     options: dict[str, Any] = dict((word, True) if word in _EFFECTS else ("fg", word) for word in style.split())
     return typer.style(safe, **options) if options and safe else safe
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def is_terminal(*, stderr: bool = False) -> bool:
@@ -38,6 +35,9 @@ def is_terminal(*, stderr: bool = False) -> bool:
 def show(*lines: str, stderr: bool = False) -> None:
     """The lines are made of `plain` parts, so every control sequence in them is a style."""
     styled = is_terminal(stderr=stderr) and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    stream = sys.stderr if stderr else sys.stdout
+    if stream.isatty() and (width := os.get_terminal_size(stream.fileno()).columns):
+        lines = tuple(part for each in lines for part in wrapped(each, width))
     if lines:
         typer.echo("\n".join(lines), err=stderr, color=styled)
 
@@ -47,7 +47,8 @@ async def agreed(question: str) -> bool:
     if not sys.stdin.isatty():
         raise InvalidInput("there is no terminal to ask on. Give --yes to go ahead.")
     while True:
-        print(f"{question} [y/N]: ", end="", file=sys.stderr, flush=True)
+        *earlier, last = textwrap.wrap(f"{question} [y/N]:", _QUESTION_WIDTH, break_on_hyphens=False)
+        print(*earlier, f"{last} ", sep="\n", end="", file=sys.stderr, flush=True)
         while not select.select([sys.stdin], [], [], 0)[0]:
             await asyncio.sleep(0.05)
         if (answer := sys.stdin.readline().strip().lower()) in ("y", "yes", "n", "no", ""):

@@ -11,6 +11,7 @@ from addonctl.engine.reconcile import Reconciler
 from addonctl.engine.request import Request
 from addonctl.engine.results import ResultBuilder
 from addonctl.model.results import Action, AddonResult, Phase, Reason
+from addonctl.model.text import option
 from addonctl.planner.plan import listed
 
 _MOST_CONFLICTS = 10
@@ -107,7 +108,7 @@ class Command:
                 message = f"it waits for {listed(lost)}, which did not get through. Mend that first."
                 return replace(result, phase=Phase.BLOCKED, message=message)
             if result.timed_out or (pending and left <= 0):
-                message = f"timed out after {timeout:g}s, {result.message} Run it again, or raise --timeout."
+                message = f"timed out after {timeout:g}s, {result.message} Run it again, or raise {option('timeout')}."
                 return replace(result, timed_out=True, message=message)
             if not pending:
                 return result

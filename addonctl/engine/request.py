@@ -68,11 +68,14 @@ class Request:
         return time.monotonic() - self.made
 
 
-def check_names(addons: Mapping[str, Addon], states: States) -> None:
-    for name in states.keys() - addons.keys():
+def check_names(addons: Mapping[str, Addon], by_addon: object, what: str = "states") -> None:
+    if not isinstance(by_addon, Mapping):
+        raise InvalidInput(f"{what} must be a mapping by addon's name.")
+    for name in by_addon.keys() - addons.keys():
         nearest = difflib.get_close_matches(str(name), addons, n=1)
         hint = f'Did you mean "{nearest[0]}"?' if nearest else f"The addons are: {', '.join(addons)}."
-        raise InvalidInput(f'a state is given for "{name}", but no Addon has that name. {hint}')
+        given = "a state is" if what == "states" else f"{what} are"
+        raise InvalidInput(f'{given} given for "{name}", but no Addon has that name. {hint}')
 
 
 def assignments_of(addons: Mapping[str, Addon], states: States) -> dict[str, Assignment]:

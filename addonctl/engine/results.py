@@ -32,6 +32,7 @@ from addonctl.model.results import (
     ref_of,
 )
 from addonctl.model.state import State
+from addonctl.model.text import counted
 from addonctl.planner import health
 from addonctl.planner.plan import Plan, Stage, Step, listed
 
@@ -104,7 +105,7 @@ class ResultBuilder:
 
     def _refusals(self, plan: Plan) -> str:
         rejections = list(self._rejected.values())
-        more = [f"{len(rejections) - 3} more objects were refused."] if len(rejections) > 3 else []
+        more = [f"The server refused {counted(len(rejections) - 3, 'more object')}."] if len(rejections) > 3 else []
         return " ".join([*rejections[:3], *more]) or _sentences(_row(step) for step in plan.steps if step.failed)
 
 
@@ -185,7 +186,7 @@ def _concluded(
     elif waits:
         phase, message = Phase.PROGRESSING, f"waiting for {waits}."
     elif unready:
-        more = f" {len(unready) - 3} more are not ready." if len(unready) > 3 else ""
+        more = f" It also waits for {counted(len(unready) - 3, 'more object')}." if len(unready) > 3 else ""
         phase, message = Phase.PROGRESSING, _sentences(unready[:3]) + more
     else:
         phase, message = (Phase.REMOVED if state is State.DISABLED else Phase.READY), ""

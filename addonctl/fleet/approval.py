@@ -2,9 +2,8 @@
 
 from dataclasses import dataclass, replace
 
-from addonctl.engine.connection import ClusterConnection
-from addonctl.fleet import live, removals, rollout
-from addonctl.fleet.live import LiveRollout
+from addonctl.fleet import removals, rollout
+from addonctl.fleet.live import LiveRollout, RolloutHandle
 from addonctl.fleet.record import Record
 from addonctl.model.guard import guard
 
@@ -25,19 +24,24 @@ class Waiting:
     stage: str = ""
     version: str = ""
 
+    @property
+    def due(self) -> bool:
+        """Whether anything waits."""
+        return self.halted or bool(self.removals or self.stage)
 
-async def find(management: ClusterConnection, fleet: str, addon: str) -> Waiting:
-    return _waiting(await live.read_rollout(management, fleet, addon), addon)
+
+async def find(handle: RolloutHandle) -> Waiting:
+    return _waiting(await handle.read(), handle.addon)
 
 
-async def approve(management: ClusterConnection, shown: Waiting) -> bool:
+async def approve(handle: RolloutHandle, shown: Waiting) -> bool:
     """False if the revision has changed since it was shown. Nothing is written then."""
 
     def change(found: LiveRollout) -> Record | None:
         agreed = as_shown(_waiting(found, shown.addon), shown)
-        return _approved(found.stored.record, agreed, management.client.http.server_time()) if agreed else None
+        return _approved(found.stored.record, agreed, handle.now()) if agreed else None
 
-    return await live.update(management, shown.fleet, shown.addon, change)
+    return await handle.update(change)
 
 
 def _approved(record: Record, agreed: Waiting, now: float) -> Record:

@@ -18,6 +18,7 @@ from addonctl.model.objects import Obj
 from addonctl.model.results import Phase
 from addonctl.model.revision import OWN, Revision, spec_of
 from addonctl.model.state import State
+from addonctl.model.text import fleet_command
 
 
 @dataclass(frozen=True)
@@ -157,6 +158,7 @@ class _Assigner:
             supplied=toggle.supplied,
             regenerate=toggle.regenerate,
             reconcile=toggle.reconcile,
+            fleet=self.selection.fleet,
             manager=document.manager,
             generation="" if self.selection.fleet else document.version,
         )
@@ -180,7 +182,7 @@ class _Assigner:
             raise InvalidInput(document.problem)
         if stored is None and not preview and (refusal := awaits_its_record()):
             return replace(self.base, refusal=refusal)
-        approve = f'"addonctl approve --fleet {self.selection.fleet} {self.name}"'
+        approve = fleet_command("approve", self.selection.fleet, self.name)
         name, present = self._present()
         if self.toggle.state is not State.ENABLED:
             gated = stored and self.toggle.state is State.DISABLED and not preview

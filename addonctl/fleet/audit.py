@@ -17,6 +17,7 @@ from addonctl.kube.client import Client
 from addonctl.model.audit import Audit, AuditedObject, Finding, Verdict
 from addonctl.model.errors import InvalidInput
 from addonctl.model.fleet import Clusters, Fleet
+from addonctl.model.text import counted
 from addonctl.peers import kkp
 from addonctl.peers.removal import UNNAMED
 
@@ -39,7 +40,7 @@ async def audit(
         async with limiter.slot():
             findings = await _findings(management, cluster, due[cluster])
         done.append(cluster)
-        progress(f"read {len(done):,} of {len(due):,} clusters")
+        progress(f"read {len(done):,} of {counted(len(due), 'cluster')}")
         return [replace(each, cluster=cluster) for each in findings]
 
     if not due:

@@ -8,6 +8,7 @@ from addonctl.fleet.survey import ClusterResult
 from addonctl.model.fleet import Fleet
 from addonctl.model.results import Action, AddonResult, FieldChange
 from addonctl.model.state import State
+from addonctl.model.text import counted
 
 
 def warnings(fleet: Fleet, clusters: Sequence[ClusterResult]) -> Iterator[str]:
@@ -15,7 +16,7 @@ def warnings(fleet: Fleet, clusters: Sequence[ClusterResult]) -> Iterator[str]:
     for name in (each.name for each in fleet.spec.addons):
         if losing := [each.name for each in own if _loses(each, name)]:
             hold = _hold(fleet, losing, len(own))
-            yield f"Fleet {fleet.name} would remove {name} from {len(losing)} of {len(own)} clusters.{hold}"
+            yield f"Fleet {fleet.name} would remove {name} from {len(losing)} of {counted(len(own), 'cluster')}.{hold}"
     yield from (f"Fleet {fleet.name}: {each}" for each in removals.warnings(fleet.spec.removal, len(own)))
 
 

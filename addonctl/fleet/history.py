@@ -1,31 +1,40 @@
 """Reading a history: what each revision changed, and which one a rollback goes to."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from addonctl.concurrency import together
 from addonctl.engine.snapshots import Snapshot, Snapshots
-from addonctl.model.errors import AddonctlError, InvalidInput
+from addonctl.model.errors import InvalidInput, RollbackRefused
 from addonctl.model.guard import guard
+from addonctl.model.objects import timestamp
 from addonctl.model.revision import OWN, History, HistoryEntry
 
 
-class RollbackRefused(AddonctlError):
-    """Nothing was changed."""
-
-
 @dataclass(frozen=True, slots=True)
-class Described:
-    entry: HistoryEntry
+class HistoryItem:
+    """One entry of a history, as users see it."""
+
+    number: int
+    revision: str
+    version: str
+    time: str
+    manager: str
+    outcome: str
+    rollback: bool
     # Places in the documents, and never their values.
     changes: tuple[str, ...]
 
+    @classmethod
+    def of(cls, e: HistoryEntry, changes: Iterable[str]) -> "HistoryItem":
+        return cls(e.number, e.revision, e.version, timestamp(e.time), e.manager, e.ending, e.rollback, tuple(changes))
 
-async def described(history: History, snapshots: Snapshots) -> list[Described]:
+
+async def described(history: History, snapshots: Snapshots) -> list[HistoryItem]:
     pairs = list(zip(history, await together(map(snapshots.load, history)), strict=True))
     return [
-        Described(now[0], tuple(_changes(before, now) if before else ["first revision"] * (now[0].number == 1)))
+        HistoryItem.of(now[0], _changes(before, now) if before else ["first revision"] * (now[0].number == 1))
         for before, now in zip([None, *pairs], pairs, strict=False)
     ]
 

@@ -1,10 +1,11 @@
-"""One rollout's documents and record on the management cluster, as a command reads and changes them."""
+"""One rollout's documents and record on the management cluster, as a command or a host reads and changes them."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 from addonctl.engine.connection import ClusterConnection
+from addonctl.engine.snapshots import Snapshots
 from addonctl.fleet import entries, records
 from addonctl.fleet.record import Record
 from addonctl.fleet.records import StoredRollout
@@ -17,6 +18,7 @@ from addonctl.model.objects import GroupKind, Obj, Ref
 from addonctl.model.revision import Revision, spec_of
 from addonctl.model.schema import check_name
 from addonctl.model.schemas import ADDON, FLEET
+from addonctl.model.text import option
 
 # The controller writes the same record.
 _ATTEMPTS = 10
@@ -30,33 +32,51 @@ class LiveRollout:
     latest: str
 
 
-async def read_rollout(management: ClusterConnection, name: str, addon: str) -> LiveRollout:
-    fleet = entries.read(await document(management, FLEET, name))
-    if (entry := fleet.entry(check_name(addon, "an addon's name"))) is None:
-        raise InvalidInput(f'the Fleet "{name}" does not list the addon "{addon}".')
-    spec, stored = spec_of(await read_addon(management, addon)), await read_record(management, name, addon)
-    # An invalid entry makes no revision.
-    if addon in fleet._invalid:
-        return LiveRollout(fleet, stored, stored.record.latest)
-    return LiveRollout(fleet, stored, stored.record.name_of(Revision(spec, entries.without_toggle(entry))))
+@dataclass(frozen=True, slots=True)
+class RolloutHandle:
+    management: ClusterConnection
+    fleet: str
+    addon: str
+    # Gives the documents as they are now. Default: from the management cluster.
+    documents: Callable[[], tuple[Fleet, Addon]] | None = None
 
+    @property
+    def snapshots(self) -> Snapshots:
+        return self.management.snapshots(self.addon, self.fleet)
 
-async def update(
-    management: ClusterConnection, fleet: str, addon: str, change: Callable[[LiveRollout], Record | None]
-) -> bool:
-    """False if `change` gives None. Nothing is written then."""
-    for _ in range(_ATTEMPTS):
-        rollout = await read_rollout(management, fleet, addon)
-        if (record := change(rollout)) is None:
-            return False
-        try:
-            if record != rollout.stored.record:
-                await records.save(management, (fleet, addon), record, rollout.stored)
-            return True
-        except ApiError as error:
-            if not error.raced:
-                raise
-    raise ClusterError("the rollout record keeps changing. Run the command again.")
+    def now(self) -> float:
+        return self.management.client.http.server_time()
+
+    async def read(self) -> LiveRollout:
+        fleet, addon = self.documents() if self.documents else await self._stored_documents()
+        entry, stored = fleet.entry(self.addon), await read_record(self.management, self.fleet, self.addon)
+        # An invalid entry makes no revision.
+        if entry is None or self.addon in fleet._invalid:
+            return LiveRollout(fleet, stored, stored.record.latest)
+        return LiveRollout(
+            fleet, stored, stored.record.name_of(Revision(spec_of(addon), entries.without_toggle(entry)))
+        )
+
+    async def _stored_documents(self) -> tuple[Fleet, Addon]:
+        fleet = entries.read(await document(self.management, FLEET, self.fleet))
+        if fleet.entry(check_name(self.addon, "an addon's name")) is None:
+            raise InvalidInput(f'the Fleet "{self.fleet}" does not list the addon "{self.addon}".')
+        return fleet, await read_addon(self.management, self.addon)
+
+    async def update(self, change: Callable[[LiveRollout], Record | None]) -> bool:
+        """False if `change` gives None. Nothing is written then."""
+        for _ in range(_ATTEMPTS):
+            rollout = await self.read()
+            if (record := change(rollout)) is None:
+                return False
+            try:
+                if record != rollout.stored.record:
+                    await records.save(self.management, (self.fleet, self.addon), record, rollout.stored)
+                return True
+            except ApiError as error:
+                if not error.raced:
+                    raise
+        raise ClusterError("the rollout record keeps changing. Try again.")
 
 
 async def read_record(management: ClusterConnection, fleet: str, addon: str) -> StoredRollout:
@@ -65,7 +85,8 @@ async def read_record(management: ClusterConnection, fleet: str, addon: str) -> 
     if stored := await records.load(management, *names):
         return stored
     ref = records.ref_of(management.installation, *names)
-    raise InvalidInput(f"there is no rollout record {ref}. Check the names and --owner, and that the controller runs.")
+    advice = f"Check the names and {option('owner')}, and that the controller runs."
+    raise InvalidInput(f"there is no rollout record {ref}. {advice}")
 
 
 async def read_addon(management: ClusterConnection, name: str) -> Addon:

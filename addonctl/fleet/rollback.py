@@ -5,17 +5,18 @@ from pathlib import Path
 
 from addonctl.engine.connection import ClusterConnection
 from addonctl.fleet import history, live, records, targets
-from addonctl.fleet.history import RollbackRefused
-from addonctl.fleet.live import LiveRollout
+from addonctl.fleet.live import LiveRollout, RolloutHandle
 from addonctl.fleet.record import Record, Rollback
 from addonctl.model import documents
 from addonctl.model.assignment import Assignment
+from addonctl.model.errors import RollbackRefused
 from addonctl.model.inventory import COMMAND_DRIVER, OWN_DRIVER, Inventory
 from addonctl.model.objects import Obj, Ref
 from addonctl.model.revision import OWN, HistoryEntry, Pin, Revision, needs_a_pin, spec_of
 from addonctl.model.schema import check_name
 from addonctl.model.schemas import ADDON
 from addonctl.model.state import State
+from addonctl.model.text import option
 
 _CHANGED = "it has changed since the plan was shown. Run the command again."
 
@@ -35,7 +36,7 @@ async def of_a_cluster(connection: ClusterConnection, name: str, to: str | None,
     await connection.discovery()
     inventory = (await connection.store.load(check_name(name, "an addon's name"))).inventory
     if inventory is None or inventory.state is not State.ENABLED:
-        raise RollbackRefused('it is not installed here. Check --owner, and see "addonctl status".')
+        raise RollbackRefused(f"it is not installed here. Check its name and {option('owner')}.")
     held_off = await _controllers_spec(connection, inventory, force=force)
     snapshots = connection.snapshots(name)
     entry = history.named(inventory.history, to) if to else await _way_back(connection, inventory, held_off)
@@ -60,7 +61,7 @@ async def _controllers_spec(connection: ClusterConnection, inventory: Inventory,
         command = f'"addonctl rollback --fleet {fleet} {name}"'
         raise RollbackRefused(f"a Fleet drives it. Run {command} on the management cluster, or give it an override.")
     if inventory.driver not in (COMMAND_DRIVER, OWN_DRIVER):
-        raise RollbackRefused("a program that embeds addonctl drives it. Give that program the earlier document.")
+        raise RollbackRefused("a program that embeds addonctl drives it. Roll it back in that program.")
     if inventory.driver == COMMAND_DRIVER and not force:
         return None
     if await connection.client.get(Ref(*ADDON, "", name), metadata_only=True):
@@ -68,7 +69,8 @@ async def _controllers_spec(connection: ClusterConnection, inventory: Inventory,
         if addon.spec.state is State.ENABLED:
             return spec_of(addon)
     if not force:
-        raise RollbackRefused("a controller drove it last, and its Addon is not enabled. Enable that, or give --force.")
+        advice = f"Enable that, or give {option('force')}."
+        raise RollbackRefused(f"a controller drove it last, and its Addon is not enabled. {advice}")
     return None
 
 
@@ -112,8 +114,8 @@ class FleetRollback:
         return targets.rolled_back(record.with_revision(self.name, self.revision), self.name, COMMAND_DRIVER, now)
 
 
-async def of_a_fleet(management: ClusterConnection, fleet: str, addon: str, to: str | None) -> FleetRollback:
-    rollout = await live.read_rollout(management, fleet, addon)
+async def of_a_fleet(handle: RolloutHandle, to: str | None) -> FleetRollback:
+    rollout = await handle.read()
     record = rollout.stored.record
     if rollout.latest != record.latest:
         raise RollbackRefused("its newest change is no revision yet. See the Fleet's status, or undo that change.")
@@ -124,18 +126,18 @@ async def of_a_fleet(management: ClusterConnection, fleet: str, addon: str, to: 
     else:
         entry = history.named(record.history, to) if to else history.previous(record.history)
         if (name := entry.revision) not in record.specs:
-            snapshot = await history.snapshot_of(entry, management.snapshots(addon, fleet))
+            snapshot = await history.snapshot_of(entry, handle.snapshots)
             return FleetRollback(rollout, name, snapshot.revision)
     return FleetRollback(rollout, name, record.revision(name))
 
 
-async def begin_in_fleet(management: ClusterConnection, addon: str, shown: FleetRollback) -> None:
+async def begin_in_fleet(handle: RolloutHandle, shown: FleetRollback) -> None:
     before = shown.rollout.stored.record
 
     def change(rollout: LiveRollout) -> Record | None:
         record = rollout.stored.record
         as_shown = rollout.latest == record.latest == before.latest and record.target in (before.target, shown.name)
-        return shown.applied_to(record, management.client.http.server_time()) if as_shown else None
+        return shown.applied_to(record, handle.now()) if as_shown else None
 
-    if not await live.update(management, shown.rollout.fleet.name, addon, change):
+    if not await handle.update(change):
         raise RollbackRefused(_CHANGED)

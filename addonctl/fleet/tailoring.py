@@ -43,9 +43,10 @@ def tailored(base: Assignment, revision: Revision, entry: FleetAddon, cluster: C
         addon=with_version(addon, version) if version else addon,
         pin=revision.pins.get(version),
         entry=EntryValues(values, {label: each for label, each in sources.items() if each}),
-        overrides={path: value for path, value in single.items() if value is not None},
+        overrides={path: value for path, value in single.items() if value is not None} | dict(base.overrides),
         supplied={f"valuesFromCluster {path}": value not in (None, "", [], {}) for path, value in single.items()}
-        | {label: False for label, each in sources.items() if each is None},
+        | {label: False for label, each in sources.items() if each is None}
+        | dict(base.supplied),
     )
 
 

@@ -66,11 +66,13 @@ class Selection:
     stage: str = ""
     # A platform changes it often, and mostly to no effect on any addon.
     cluster: ClusterObject = field(default=ClusterObject(), compare=False)
+    # For a host that has rollouts: the name under which their records are kept.
+    hosted: str = ""
 
     @property
     def fleet(self) -> str:
-        """Empty for a driver that is no Fleet."""
-        return self.driver.partition("/")[2]
+        """Empty for a driver that has no rollouts."""
+        return self.hosted or self.driver.partition("/")[2]
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,6 +8,7 @@ from pydantic_core import from_json
 
 from addonctl.model.errors import ClusterError
 from addonctl.model.objects import dig
+from addonctl.model.text import option
 
 _DEAD_WEBHOOK = re.compile(r'failed calling webhook "([^"]+)"|conversion webhook for \S+ \S+ failed')
 # The server answers 500 to these too, but they are the object's fault.
@@ -65,7 +66,7 @@ class ApiError(ClusterError):
                 "They may have expired: log in again, or renew the kubeconfig."
             )
         text = f"{self.subject}: {said.rstrip('.')} ({self.status})."
-        return f"{text} Grant that permission, or use another --context." if self.lacks_permission else text
+        return f"{text} Grant that permission, or change {option('context')}." if self.lacks_permission else text
 
     @property
     def lacks_permission(self) -> bool:

@@ -20,6 +20,7 @@ from addonctl.kube.errors import ApiError, Unreachable, understood
 from addonctl.kube.transport import Transport
 from addonctl.model.guard import guard
 from addonctl.model.objects import Obj
+from addonctl.model.text import option
 
 if TYPE_CHECKING:
     import aiohttp
@@ -169,6 +170,6 @@ class Http:
     def _unreachable(self, cause: str, *, transient: bool = True) -> Unreachable:
         return Unreachable(
             f"cannot reach the cluster at {self.transport.access.server}: {cause}. "
-            "Check that it is up, and that --kubeconfig and --context name the right one.",
+            f"Check that it is up, and that {option('kubeconfig')} and {option('context')} name the right one.",
             transient=transient,
         )

@@ -5,6 +5,7 @@ rewrite the user's file, so it only ever sees the one context that is chosen her
 """
 
 import os
+import re
 import urllib.parse
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -15,10 +16,13 @@ from addonctl.model import files, yamlio
 from addonctl.model.errors import ClusterError, InvalidInput
 from addonctl.model.guard import guard
 from addonctl.model.objects import Obj, dig
+from addonctl.model.text import IN_A_COMMAND, option
 
-Kubeconfig = str | os.PathLike[str] | Mapping[str, Any] | None
+Kubeconfig = bytes | str | os.PathLike[str] | Mapping[str, Any] | None
 
 _SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
+# The base64 of a kubeconfig with a server and a token is longer than this.
+_SHORTEST_CONTENT = 160
 _PATH_KEYS = ("certificate-authority", "client-certificate", "client-key", "tokenFile")
 
 # What a kubeconfig from a Secret may hold. Everything else can run a program or read a local file.
@@ -81,32 +85,48 @@ class Access:
 def resolve(kubeconfig: Kubeconfig, context: str | None) -> Access:
     if isinstance(kubeconfig, Mapping):
         return _choose([(dict(kubeconfig), None)], context)
-    if kubeconfig is not None:
-        paths = [files.expand_home(kubeconfig)]
-    else:
-        listed = os.environ.get("KUBECONFIG") or "~/.kube/config"
-        paths = [files.expand_home(each) for each in listed.split(os.pathsep) if each]
-        paths = [path for path in paths if path.exists()]
-    if paths:
+    if isinstance(kubeconfig, bytes):
+        return untrusted(kubeconfig, "the kubeconfig", context)
+    if not isinstance(kubeconfig, str | os.PathLike | None):
+        raise InvalidInput(f"a kubeconfig is a path, bytes or a mapping, and not a {type(kubeconfig).__name__}.")
+    variable = os.environ.get("KUBECONFIG")
+    listed = [kubeconfig] if kubeconfig is not None else filter(None, (variable or "~/.kube/config").split(os.pathsep))
+    # Unlike `Path.exists`, this does not raise for text that is too long for a path.
+    if paths := [files.expand_home(each) for each in listed if os.path.exists(os.path.expanduser(each))]:  # noqa: PTH110, PTH111
         return _choose([(parse(files.read(path), str(path)), path.absolute()) for path in paths], context)
+    if kubeconfig is not None:
+        raise InvalidInput(f"cannot read the kubeconfig: {_no_such_file(os.fspath(kubeconfig))}")
     if "KUBERNETES_SERVICE_HOST" in os.environ and (_SERVICE_ACCOUNT / "token").exists():
         return _in_cluster()
-    raise ClusterError(
-        'there is no kubeconfig. Give --kubeconfig or set KUBECONFIG, or start a cluster with "addonctl sandbox".'
-    )
+    if variable:
+        raise ClusterError(f"there is no kubeconfig where KUBECONFIG says: {_no_such_file(variable)}")
+    advice = f'Give {option("kubeconfig")} or set KUBECONFIG, or start a cluster with "addonctl sandbox".'
+    raise ClusterError(f"there is no kubeconfig. {advice}")
 
 
-def untrusted(content: bytes | Mapping[str, Any], origin: str) -> Access:
+def _no_such_file(text: str) -> str:
+    if may_be_content(text):
+        advice = "Save it to a file." if IN_A_COMMAND.get() else "Give content as bytes, decoded from any base64."
+        return f"no file has that path. It is not shown, since it may be a kubeconfig's content. {advice}"
+    return f"there is no file {text}. Check the path."
+
+
+@guard
+def may_be_content(text: str) -> bool:
+    return len(text) > _SHORTEST_CONTENT or bool(re.search(r"[\n{]|: ", text))
+
+
+def untrusted(content: bytes | Mapping[str, Any], origin: str, context: str | None = None) -> Access:
     config = parse(content, origin) if isinstance(content, bytes) else dict(content)
     contexts = config.get("contexts")
     only = dig(contexts[0], "name") if isinstance(contexts, list) and len(contexts) == 1 else None
-    access = _choose([(config, None)], config.get("current-context") or only)
+    access = _choose([(config | {"current-context": config.get("current-context") or only}, None)], context)
     sections = {}
     for name, section in (("cluster", access.cluster), ("user", access.user)):
         sections[name] = {key: value for key, value in section.items() if key not in _IGNORED}
         if refused := harmful_keys(name, sections[name]):
             raise InvalidInput(
-                f"{origin} is refused: its {name} has {', '.join(sorted(refused))}. "
+                f"{origin} is refused: its {name} has {', '.join(sorted(map(_key_name, refused)))}. "
                 "It may hold only addresses, inline certificates and tokens."
             )
     return Access(sections["cluster"], sections["user"])
@@ -115,6 +135,10 @@ def untrusted(content: bytes | Mapping[str, Any], origin: str) -> Access:
 @guard
 def harmful_keys(name: str, section: Obj) -> set[str]:
     return {key for key, value in section.items() if key not in _HARMLESS[name] or not isinstance(value, str | bool)}
+
+
+def _key_name(key: object) -> str:
+    return key if isinstance(key, str) and re.fullmatch(r"[a-z][-a-zA-Z]{0,29}", key) else "an unknown key"
 
 
 def parse(data: bytes, origin: str) -> Obj:
@@ -148,11 +172,13 @@ def _choose(configs: list[tuple[Obj, Path | None]], context: str | None) -> Acce
             for item in config.get(f"{kind}s") or []:
                 if item["name"] == name:
                     return _absolute(item.get(kind) or {}, file.parent if file else Path.cwd()), file
-        raise InvalidInput(f'the kubeconfig has no {kind} "{name}". See "kubectl config get-contexts".')
+        # Only the caller's own word is quoted. The kubeconfig's could be anything.
+        missing = f'{kind} "{name}"' if name is context else f"{kind} by the name that it refers to"
+        raise InvalidInput(f'the kubeconfig has no {missing}. See "kubectl config get-contexts".')
 
     name = context or next((c["current-context"] for c, _ in configs if c.get("current-context")), None)
     if name is None:
-        raise InvalidInput("the kubeconfig has no current context. Give --context.")
+        raise InvalidInput(f"the kubeconfig has no current context. Set one, or give {option('context')}.")
     try:
         chosen = find("context", name)[0]
         user, file = find("user", chosen["user"]) if chosen.get("user") else ({}, None)
@@ -164,7 +190,9 @@ def _choose(configs: list[tuple[Obj, Path | None]], context: str | None) -> Acce
     except InvalidInput:
         raise
     except (KeyError, TypeError, AttributeError, ValueError):
-        raise InvalidInput(f'the kubeconfig is malformed around its context "{name}".') from None
+        raise InvalidInput(
+            "the kubeconfig is malformed around its context, or that context's cluster or user."
+        ) from None
     return Access(cluster, user, Origin(file, chosen["user"]) if file else None)
 
 

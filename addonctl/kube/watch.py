@@ -14,6 +14,7 @@ from addonctl.kube.errors import AnswerTooLarge, ApiError, understood
 from addonctl.model import limits
 from addonctl.model.apis import Resource
 from addonctl.model.objects import Obj, Ref
+from addonctl.model.text import printable
 from addonctl.model.yamlio import to_json
 
 log = logging.getLogger(__name__)
@@ -84,7 +85,7 @@ class Watch:
 
     def _interrupted(self, error: Exception) -> None:
         message = crashes.explain(error, watch=self.resource.plural)
-        log.log(logging.DEBUG if self.error else logging.WARNING, "watch interrupted: %s", message)
+        log.log(logging.DEBUG if self.error else logging.WARNING, "A watch is interrupted: %s", printable(message))
         self.error = message
         if isinstance(error, AnswerTooLarge):
             self.past_limit = message

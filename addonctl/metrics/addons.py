@@ -77,6 +77,10 @@ class AddonMetrics:
             self._totals.pop(addon, None)
             return True
 
+    def addons_on(self, cluster: str) -> list[str]:
+        with self._lock:
+            return [addon for addon, clusters in self._series.items() if cluster in clusters]
+
     def collect(self) -> Iterator[Metric]:
         counters = {
             word: CounterMetricFamily(f"addonctl_resources_{word}", f"Objects {word}.", labels=["addon", "kind"])
@@ -116,6 +120,13 @@ class AddonMetrics:
         yield from (*counters.values(), resources, info, versions)
 
     describe = collect
+
+
+def drop_metrics(registry: Registry, cluster: str) -> None:
+    """Removes the series of a cluster, by the `name` that `connect` was given."""
+    metrics = AddonMetrics.of(registry)
+    for addon in metrics.addons_on(cluster):
+        metrics.forget(cluster, addon)
 
 
 def exposition(registry: Registry) -> bytes:

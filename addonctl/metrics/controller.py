@@ -2,8 +2,10 @@
 
 import asyncio
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
+from typing import TypeVar
 
 from prometheus_client import CONTENT_TYPE_LATEST, Counter, Gauge, Histogram, ProcessCollector
 
@@ -11,6 +13,7 @@ from addonctl.metrics.addons import AddonMetrics, Registry
 from addonctl.model.results import WRITES, AddonResult, Phase, Reason
 from addonctl.model.statuses import FleetStatus
 
+M = TypeVar("M")
 CONTENT_TYPE = CONTENT_TYPE_LATEST
 _SECONDS = (0.01, 0.05, 0.25, 1, 5, 30, 120)
 _REPAIRS = ("repaired", "fight")
@@ -76,25 +79,16 @@ class ControllerMetrics:
             ["fleet", "addon"],
             registry=registry,
         )
-        self._requests = Counter("rest_client_requests", "API requests.", ["code", "method", "host"], registry=registry)
-        self.leader = Gauge("leader_election_master_status", "1 while this replica leads.", ["name"], registry=registry)
-        self.depth = Gauge("workqueue_depth", "Keys that wait for a worker.", ["name"], registry=registry)
-        self.adds = Counter("workqueue_adds", "Keys added.", ["name"], registry=registry)
-        self.retries = Counter("workqueue_retries", "Keys added again after a failure.", ["name"], registry=registry)
-        self.waited = Histogram(
-            "workqueue_queue_duration_seconds",
-            "How long keys wait.",
-            ["name"],
-            buckets=_SECONDS,
-            registry=registry,
+        self._requests = _standard(
+            registry, Counter, "rest_client_requests", "API requests.", ("code", "method", "host")
         )
-        self.worked = Histogram(
-            "workqueue_work_duration_seconds",
-            "How long keys are worked on.",
-            ["name"],
-            buckets=_SECONDS,
-            registry=registry,
-        )
+        self.leader = _standard(registry, Gauge, "leader_election_master_status", "1 while this replica leads.")
+        self.depth = _standard(registry, Gauge, "workqueue_depth", "Keys that wait for a worker.")
+        self.adds = _standard(registry, Counter, "workqueue_adds", "Keys added.")
+        self.retries = _standard(registry, Counter, "workqueue_retries", "Keys added again after a failure.")
+        seconds = partial(Histogram, buckets=_SECONDS)
+        self.waited = _standard(registry, seconds, "workqueue_queue_duration_seconds", "How long keys wait.")
+        self.worked = _standard(registry, seconds, "workqueue_work_duration_seconds", "How long keys are worked on.")
         # By Fleet: the series that are set.
         self._fleets: dict[str, list[tuple[Gauge, tuple[str, ...]]]] = {}
 
@@ -145,6 +139,16 @@ class ControllerMetrics:
                 yield self._rollouts, (each.name, each.rollout), 1
                 yield self._updated, (each.name,), each.updated
                 yield self._held, (each.name,), each.held or 0
+
+
+def _standard(
+    registry: Registry, make: Callable[..., M], name: str, meaning: str, labels: Sequence[str] = ("name",)
+) -> M:
+    """A metric with controller-runtime's name. If the host has one of that name, ours gets a prefix."""
+    try:
+        return make(name, meaning, labels, registry=registry)
+    except ValueError:
+        return make(f"addonctl_{name}", meaning, labels, registry=registry)
 
 
 def _remove(metric: Counter | Gauge | Histogram, *labels: str) -> None:

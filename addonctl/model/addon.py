@@ -1,7 +1,7 @@
 """The `Addon` document. These models are the single source of its schema and its reference page."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, PrivateAttr, StrictInt, model_validator
 
@@ -21,6 +21,9 @@ from addonctl.model.schema import (
 )
 from addonctl.model.source import ImageRule, Patch, Source, ValuesFrom
 from addonctl.model.state import State
+
+if TYPE_CHECKING:
+    from addonctl.model.typed import AddonSpecDict, MetadataDict
 
 # A kind that is misspelt would match nothing, and so switch its guard off.
 Kind = Annotated[str, matching(r"^[A-Z][A-Za-z0-9]*$", "a kind as objects spell it, such as Deployment")]
@@ -167,6 +170,17 @@ class Addon(Model):
     # Where relative paths start.
     _base: Path = PrivateAttr(default_factory=Path)
 
+    if TYPE_CHECKING:
+
+        def __init__(
+            self,
+            *,
+            apiVersion: Literal["addonctl.dev/v1alpha1"],
+            kind: Literal["Addon"],
+            metadata: MetadataDict,
+            spec: AddonSpecDict = ...,
+        ) -> None: ...
+
     @property
     def name(self) -> str:
         return self.metadata.name
@@ -174,6 +188,20 @@ class Addon(Model):
     @property
     def namespace(self) -> str:
         return self.spec.namespace or self.name
+
+    def to_dict(self) -> dict[str, Any]:
+        """The document, as JSON or YAML can hold it. Relative paths become absolute, so it can be saved anywhere."""
+        document = self.model_dump(mode="json", by_alias=True, exclude_defaults=True)
+        if (source := self.spec.source) is None or source.git:
+            return document
+        if source.path:
+            key, field = (
+                ("helm", "chart") if source.helm else ("manifests" if source.manifests else "kustomize", "path")
+            )
+            document["spec"]["source"][key][field] = str(self._resolve(source.path))
+        if self.spec.values_files:
+            document["spec"]["valuesFiles"] = [str(self._resolve(each)) for each in self.spec.values_files]
+        return document
 
     def _resolve(self, path: str) -> Path:
         return (self._base / files.expand_home(path)).absolute()

@@ -68,6 +68,8 @@ class Assignment:
     rollback: bool = False
     # Who made the change that it stands for, for the history.
     manager: str = field(default=COMMAND_DRIVER, compare=False)
+    # The Fleet, or the host's, whose rollouts it takes part in.
+    fleet: str = ""
     # Tells the edits of an Addon apart, for its own status.
     generation: str = ""
 

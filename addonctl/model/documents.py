@@ -95,9 +95,13 @@ def coerce(addons: Iterable[Addon | Mapping[str, Any]]) -> list[Addon]:
     if isinstance(addons, Addon | Mapping | str | os.PathLike):
         raise InvalidInput("give the addons as a list, such as addonctl.load(path) returns.")
     return unique(
-        each if isinstance(each, Addon) else addon_from(Document(each, f"addons[{index}]", 0), Path())
+        each if isinstance(each, Addon) else addon_from(Document(_as_dict(each), f"addons[{index}]", 0), Path())
         for index, each in enumerate(addons)
     )
+
+
+def _as_dict(document: object) -> object:
+    return dict(document) if isinstance(document, Mapping) else document
 
 
 def unique(documents: Iterable[D]) -> list[D]:
@@ -116,7 +120,8 @@ def validate(model: type[M], document: Document) -> M:
     if nesting.too_deep({"spec": document.value.get("spec")}):
         raise InvalidInput(f"{_place(document, ())}: spec {nesting.TOO_DEEP}.")
     try:
-        return model.model_validate({key: value for key, value in document.value.items() if key != "status"})
+        given = {key: value for key, value in document.value.items() if key != "status"}
+        return model.model_validate(given, by_name="api_version" in given and not document.line)
     except ValidationError as invalid:
         lines = [_explain(model, document, error) for error in invalid.errors()[:_MOST_ERRORS]]
         raise InvalidDocument(*lines) from None
@@ -127,7 +132,9 @@ def _items(document: Document, among_others: bool = False) -> list[Document]:
     items = list(_without_list(document))
     if document.duplicates and (not among_others or any(neighbours.may_be_ours(each.value) for each in items)):
         key, line = document.duplicates[0]
-        raise InvalidInput(f'{document.origin}:{line}: the key "{key}" is given twice. Remove one.')
+        raise InvalidInput(
+            f'{document.origin}:{line}: the key "{key}" is given twice. {yamlio.advice_on_duplicate(key)}'
+        )
     return items
 
 
@@ -151,6 +158,9 @@ def _place(document: Document, path: tuple[str | int, ...]) -> str:
 def _explain(model: type[BaseModel], document: Document, error: ErrorDetails) -> str:
     path = error["loc"]
     match error["type"]:
+        case "extra_forbidden" if path == ("metadata", "namespace"):
+            where = " To install into a namespace, set spec.namespace." * (model is Addon)
+            problem = f"this kind of document is in no namespace. Remove the key.{where}"
         case "extra_forbidden":
             known = _keys_at(model, path[:-1])
             nearest = difflib.get_close_matches(str(path[-1]), known, n=1)

@@ -21,5 +21,9 @@ class SourceError(AddonctlError):
     """An addon's source or values could not be read or rendered."""
 
 
+class RollbackRefused(AddonctlError):
+    """There is no way back, or none that is safe. Nothing was changed."""
+
+
 class ClusterError(AddonctlError):
     """The cluster could not be reached, or refused a request."""

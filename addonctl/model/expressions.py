@@ -12,6 +12,10 @@ from addonctl.model.schema import SUBDOMAIN_PATTERN, Expression
 
 # The library cuts text off at a NUL. This code point, which Unicode reserves for such use, stands in for it.
 _NUL = "\ufdd0"
+_NO_CEL = (
+    "Fleets and healthChecks use CEL, and the package cel-expr-python is not installed. "
+    "Install it, or use a Python for which it has a wheel, such as 3.14."
+)
 
 
 class EvaluationError(InvalidInput):
@@ -21,8 +25,11 @@ class EvaluationError(InvalidInput):
 @lru_cache(maxsize=1024)
 def compiled(expression: str, variables: tuple[str, ...]) -> Any:
     # Imported on first use: most runs have no expression, and the library is large.
-    from cel_expr_python import cel
-    from cel_expr_python.ext import ext_optional, ext_strings
+    try:
+        from cel_expr_python import cel
+        from cel_expr_python.ext import ext_optional, ext_strings
+    except ImportError:
+        raise InvalidInput(_NO_CEL) from None
 
     from addonctl.model import versions
 
@@ -50,9 +57,9 @@ ClusterExpression = Annotated[Expression, AfterValidator(_over_a_cluster)]
 
 
 def evaluate(expression: str, data: Mapping[str, Any]) -> Any:
+    program = compiled(expression, tuple(data))
     from cel_expr_python import cel
 
-    program = compiled(expression, tuple(data))
     try:
         result = program.eval(data=_replaced(dict(data), "\0", _NUL))
     except RuntimeError as error:

@@ -65,6 +65,8 @@ class StateFrom(Model):
     @model_validator(mode="after")
     def _check(self) -> Self:
         self._exactly_one("annotation", "field", "expression")
+        if self.field and self.field.startswith("cluster."):
+            raise ValueError('field starts inside the cluster object, so leave "cluster." out. Only CEL has that name')
         return self
 
 

@@ -1,13 +1,16 @@
 """What a pass did or would do. These types and their JSON are public."""
 
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Any
 
+from addonctl.model import conditions
 from addonctl.model.objects import Ref
 from addonctl.model.state import State
+
+Conditions = Iterable[Mapping[str, Any]]
 
 
 class Phase(StrEnum):
@@ -181,6 +184,13 @@ class AddonResult:
     # The chart's version and the revision that the cluster has last received or, in a plan, would receive.
     version: str = ""
     revision: str = ""
+    # From an embedded controller: the `generation` of the `ManagedCluster` that this is the result of.
+    generation: int | None = None
+
+    def conditions(self, previous: Conditions = (), *, generation: int | None = None) -> list[dict[str, Any]]:
+        """For a status, as kstatus reads it. Those that are in `previous` keep their time."""
+        phase = Phase.FAILED if self.timed_out else self.phase
+        return conditions.of(phase, self.message, self.generation if generation is None else generation, previous)
 
     @property
     def changed(self) -> bool:
@@ -214,6 +224,25 @@ class Result:
 
     def __getitem__(self, name: str) -> AddonResult:
         return {addon.name: addon for addon in self.addons}[name]
+
+    def __contains__(self, wanted: object) -> bool:
+        return any(wanted in (addon.name, addon) for addon in self.addons)
+
+    def __len__(self) -> int:
+        return len(self.addons)
+
+    def __bool__(self) -> bool:
+        """True also for no addons, as it has always been. Success is `ok`."""
+        return True
+
+    def conditions(self, previous: Conditions = (), *, generation: int | None = None) -> list[dict[str, Any]]:
+        """Those of the worst addon, with the messages of all that are not done."""
+        order = (Phase.FAILED, Phase.BLOCKED, Phase.PROGRESSING)
+        undone = [each for phase in order for each in self if (Phase.FAILED if each.timed_out else each.phase) is phase]
+        worst = next(iter((*undone, *self)), AddonResult("", State.UNMANAGED, Phase.READY))
+        message = " ".join(f"{each.name}: {each.message or each.phase}" for each in undone)
+        summary = replace(worst, phase=worst.phase if undone else Phase.READY, message=message)
+        return summary.conditions(previous, generation=generation)
 
     @property
     def ok(self) -> bool:

@@ -48,6 +48,8 @@ Expression = Annotated[str, StringConstraints(min_length=1, max_length=limits.EX
 class Model(BaseModel):
     model_config = ConfigDict(
         alias_generator=to_camel,
+        # So that `model_validate` takes what `model_dump` gives. A file has only the documents' spelling.
+        validate_by_name=True,
         extra="forbid",
         frozen=True,
         hide_input_in_errors=True,
@@ -60,7 +62,7 @@ class Model(BaseModel):
         """A known key with nothing under it is left out, as the API server leaves it out."""
         if not isinstance(data, dict):
             return data
-        known = {field.alias for field in cls.model_fields.values()}
+        known = {key for name, field in cls.model_fields.items() for key in (name, field.alias)}
         return {key: value for key, value in data.items() if value is not None or key not in known}
 
     def _exactly_one(self, *names: str) -> None:

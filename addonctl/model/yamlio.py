@@ -48,7 +48,8 @@ def parse(data: bytes, origin: str, *, with_lines: bool = False) -> list[Documen
     if len(data) > limits.FILE_BYTES:
         raise InvalidInput(f"{origin} is over the limit of {limits.FILE_BYTES // limits.MIB} MiB for a file.")
     try:
-        text = data.decode(json.detect_encoding(data))
+        # Files that are joined each bring their byte order mark.
+        text = data.decode(json.detect_encoding(data)).replace("\n\ufeff", "\n")
         documents = _json(text, origin) or list(_Builder(text, origin, with_lines).documents())
     except UnicodeError:
         raise InvalidInput(f"{origin} is not UTF-8 or UTF-16 text. Save it as UTF-8.") from None
@@ -66,6 +67,10 @@ def parse(data: bytes, origin: str, *, with_lines: bool = False) -> list[Documen
     except yaml.YAMLError:
         raise InvalidInput(f"{origin} holds a control character, which YAML does not allow.") from None
     return [document for document in documents if document.value is not None]
+
+
+def advice_on_duplicate(key: str) -> str:
+    return 'Put a line "---" between two documents.' if key in ("apiVersion", "kind") else "Remove one."
 
 
 def to_json(value: Any) -> bytes:

@@ -13,6 +13,7 @@ from addonctl.model.errors import InvalidInput, SourceError
 from addonctl.model.redaction import strings_in
 from addonctl.model.revision import with_source
 from addonctl.model.source import ValuesFrom
+from addonctl.model.text import option
 from addonctl.model.wellknown import OwnerLabels
 from addonctl.offline.findings import Finding, Level
 from addonctl.offline.variants import Variant
@@ -59,7 +60,7 @@ _CLUSTER_SCOPED = {
 
 def assumed_apis(version: str) -> Apis:
     if not (match := re.fullmatch(r"v?(\d{1,3}\.\d{1,3})(\.\d{1,3}([-+][-+.\w]+)?)?", version.strip())):
-        raise InvalidInput(f'--kube-version takes a version such as {KUBERNETES}, and not "{version}".')
+        raise InvalidInput(f'{option("kube_version")} takes a version such as {KUBERNETES}, and not "{version}".')
     kinds = ((group, kind) for group, listed in _CLUSTER_SCOPED.items() for kind in listed.split())
     return Apis(f"v{match[1]}{match[2] or '.0'}", {each: Resource(*each, "", False, ()) for each in kinds})
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from addonctl.model import expressions, objects
 from addonctl.model.addon import HealthCheck
 from addonctl.model.objects import GroupKind, Obj, Ref, condition, dig, terminating
+from addonctl.model.text import counted
 
 READY, PROGRESSING, FAILED = "ready", "progressing", "failed"
 _VARIABLES = ("self", "metadata", "spec", "status")
@@ -77,7 +78,7 @@ def _counts(live: Obj, wanted: int, **names: str) -> Health:
         return Health(PROGRESSING, "has not been seen by its controller yet")
     for word, name in names.items():
         if (count := dig(live, "status", name) or 0) < wanted:
-            return Health(PROGRESSING, f"has {count} of {wanted} pods {word}")
+            return Health(PROGRESSING, f"has {count} of {counted(wanted, 'pod')} {word}")
     if (dig(live, "status", "replicas") or 0) > wanted:
         return Health(PROGRESSING, "has old pods that are still stopping")
     return Health()
@@ -101,7 +102,7 @@ def _stateful_set(live: Obj) -> Health:
         return ready
     rolled = wanted - (dig(live, "spec", "updateStrategy", "rollingUpdate", "partition") or 0)
     if (updated := dig(live, "status", "updatedReplicas") or 0) < rolled:
-        return Health(PROGRESSING, f"has {updated} of {rolled} pods updated")
+        return Health(PROGRESSING, f"has {updated} of {counted(rolled, 'pod')} updated")
     return ready
 
 

@@ -18,6 +18,7 @@ from addonctl.model.objects import (
     uid,
 )
 from addonctl.model.results import Action, Reason
+from addonctl.model.text import option
 from addonctl.peers import flux
 from addonctl.peers.objects import Live
 from addonctl.planner.objects import generated
@@ -51,7 +52,7 @@ def adopt(inputs: PlanInput, desired: Desired, predecessor: Predecessor) -> Plan
     if release:
         return _from_helm(inputs, desired, predecessor, plan, inventory)
     releases = {annotations(step.live).get(wellknown.HELM_RELEASE) for step in steps if step.live} - {None}
-    warning = f'"helm uninstall {listed(releases)}" would still delete these objects. --from-helm prevents that.'
+    warning = f'"helm uninstall {listed(releases)}" would still delete these objects. Give {option("from_helm")}.'
     return replace(plan, warnings=(warning, *plan.warnings)) if releases else plan
 
 
@@ -157,9 +158,8 @@ def release_to_helm(inputs: PlanInput) -> Plan:
     if inputs.inventory is None:
         return Plan()
     if (found := inputs.inventory.release or _retired_release(inputs)) is None:
-        return Plan(
-            refusal="its inventory names no Helm release. Apply a change to its chart first, or omit --to-helm."
-        )
+        advice = f"Apply a change to its chart first, or omit {option('to_helm')}."
+        return Plan(refusal=f"its inventory names no Helm release. {advice}")
     records = helm_release.records_for(inputs.observed, *found)
     steps = list(helm_release.restore(records))
     for ref, live in _labelled(inputs):

@@ -3,12 +3,14 @@
 import asyncio
 import fcntl
 import os
+import re
 import shutil
 import sys
 from collections.abc import Iterable
 from pathlib import Path
 
-from addonctl.model.errors import AddonctlError
+from addonctl.model.errors import AddonctlError, InvalidInput
+from addonctl.model.text import option
 from addonctl.sources.disk import folder as cache_folder
 
 KUBERNETES = "1.34"
@@ -23,6 +25,8 @@ class SandboxError(AddonctlError):
 
 async def find(needed: Iterable[str], kubernetes: str = KUBERNETES, helm: str = HELM) -> dict[str, Path]:
     """Each needed program's path. With KUBEBUILDER_ASSETS set, only what it and PATH lack is installed."""
+    if not re.fullmatch(r"1\.\d{2}", kubernetes):
+        raise InvalidInput(f"{option('kubernetes')} takes a minor version, such as {KUBERNETES}.")
     found: dict[str, Path] = {}
     if assets := os.environ.get("KUBEBUILDER_ASSETS"):
         if not Path(assets).is_dir():

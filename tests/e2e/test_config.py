@@ -10,6 +10,7 @@ import pytest
 import urllib3
 import yaml
 
+from addonctl import catalog
 from tests.support import controllers, servers
 from tests.support.api import eventually
 from tests.support.controllers import ROOT, controller, kubectl, put, reaches
@@ -45,6 +46,17 @@ def test_the_service_monitor_and_the_alerts_fit_the_operators_crds(home, corpus)
         if re.search(r"^  name: (servicemonitors|prometheusrules)\.monitoring", text, re.MULTILINE):
             home.api.create(yaml.load(text, yaml.CSafeLoader))
     kubectl(home.sandbox, "apply", "--dry-run=server", "-k", CONFIG / "prometheus")
+
+
+def test_the_catalogs_prometheus_selects_the_monitor_and_the_alerts(programs, corpus):
+    """The corpus has that chart as the release "monitoring". From the catalog, the release has the addon's name."""
+    texts = (corpus / "kube-prometheus-stack" / "all.yaml").read_text().split("\n---\n")
+    (spec,) = (yaml.safe_load(each)["spec"] for each in texts if re.search("^kind: Prometheus$", each, re.MULTILINE))
+    addon = catalog.load("kube-prometheus-stack")
+    assert not (addon.spec.values or addon.spec.source.helm.release_name)
+    for selector, obj in zip(("ruleSelector", "serviceMonitorSelector"), built("prometheus"), strict=True):
+        wanted = {key: text.replace("monitoring", addon.name) for key, text in spec[selector]["matchLabels"].items()}
+        assert wanted and wanted.items() <= obj["metadata"]["labels"].items()
 
 
 @pytest.mark.long

@@ -1,22 +1,16 @@
 """The manual's examples, run as they stand."""
 
-import asyncio
 import os
 import re
 import shutil
 import subprocess
 import sys
-import textwrap
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 import yaml
-from prometheus_client import CollectorRegistry
 
-import addonctl
 from addonctl.cli.demo import STORY
 from tests.support.controllers import ROOT, controller, put
 from tests.support.fleets import reported
@@ -41,7 +35,7 @@ def run(w, *command):
     return done.stdout
 
 
-def test_the_readme_the_move_from_helm_and_the_library(alone):
+def test_the_readme_and_the_move_from_helm(alone):
     w, shell = alone, partial(run, alone, "bash", "-ec")
     (w.folder / "hello.yaml").write_text(blocks("README.md", "yaml")[0])
     shown = shell(next(each for each in blocks("README.md", "sh") if "hello.yaml" in each))
@@ -58,9 +52,6 @@ def test_the_readme_the_move_from_helm_and_the_library(alone):
     *there, back = blocks("docs/moving.md", "sh")
     shown = "".join(map(shell, there))
     assert all(each in shown for each in blocks("docs/moving.md", "text"))
-    (document,) = yaml.safe_load_all((w.folder / "velero.yaml").read_text())
-    w.save(document | {"spec": document["spec"] | {"state": "enabled"}}, name="velero.yaml")
-    assert "velero ready" in run(w, sys.executable, "-c", blocks("docs/library.md", "python")[0])
     shell(back)
     assert w.api.alive(server) and w.api.get(server)["spec"] == server["spec"]
     shell("helm uninstall velero -n velero")
@@ -92,7 +83,7 @@ def test_each_platforms_fleet(home, far, request, provider):
         yaml.safe_load(each) for each in blocks("docs/fleets.md", "yaml") if f"provider: {provider}" in each
     )
     if provider == "custom":
-        w.api.apply(yaml.safe_load((ROOT / "examples" / "tenant_crd.yaml").read_text()))
+        w.api.apply(yaml.safe_load((ROOT / "examples" / "kopf_operator" / "tenant_crd.yaml").read_text()))
         spec = {"kubeconfigSecret": {"namespace": w.name, "name": "access"}, "backup": True}
         tenant = w.make("platform.example.com/v1", "Tenant", w.name, "", spec=spec)
         cluster = w.api.create(w.namespace(), w.secret("access", kubeconfig=there.kubeconfig.read_text()), tenant)
@@ -152,23 +143,12 @@ def test_one_whole_release(home, far, alone, monkeypatch):
     assert versions == [each["spec"]["versions"] for each in (crds[2], crds[1], crds[1])]
 
 
-async def test_embedding_the_controller(w):
-    async def snapshots():
-        yield [SimpleNamespace(name="shop", kubeconfig=w.kubeconfig, backup=True)]
-        await asyncio.Event().wait()
-
-    results = asyncio.Queue()
-    names = {
-        "addonctl": addonctl,
-        "addons": [w.addon(w.config_map(), name="velero")],
-        "my_platform": SimpleNamespace(snapshots=snapshots),
-        "my_registry": CollectorRegistry(),
-        "write_status": lambda cluster, result: results.put_nowait((cluster, result.phase)),
-    }
-    exec(f"async def example():\n{textwrap.indent(blocks('docs/library.md', 'python')[1], '    ')}", names)
-    running = asyncio.create_task(names["example"]())
-    assert await asyncio.wait_for(results.get(), 30) == ("shop", "ready")
-    running.cancel()
-    with suppress(asyncio.CancelledError):
-        await running
-    assert w.api.get(w.config_map())
+@pytest.mark.long
+def test_the_librarys_examples(alone, programs, monkeypatch):
+    w = alone
+    monkeypatch.setenv("KUBEBUILDER_ASSETS", str(programs["etcd"].parent))
+    shutil.copy(w.kubeconfig, w.folder / "shop.kubeconfig")
+    w.save(w.addon(w.config_map(), name="velero"), name="velero.yaml")
+    _, called, embedded, *_ = (run(w, sys.executable, "-c", each) for each in blocks("docs/library.md", "python"))
+    assert called.startswith("velero ready")
+    assert "'observedGeneration': 1" in embedded and embedded.endswith("removed\n")

@@ -45,3 +45,17 @@ class Host:
 def embedded(w, *addons, **options):
     with planes.entered(Host().running(addons, **{"owner": w.name, "removal_delay": 0.2} | options)) as host:
         yield host
+
+
+@asynccontextmanager
+async def running(w, *addons, **options):
+    """A controller with no provider, on the caller's event loop."""
+    controller = addonctl.Controller(addons, **{"owner": w.name, "removal_delay": 0.2} | options)
+    task = asyncio.create_task(controller.run())
+    try:
+        yield controller
+        assert not task.done(), task.exception()
+    finally:
+        task.cancel()
+        with suppress(asyncio.CancelledError):
+            await task

@@ -10,6 +10,7 @@ from pathlib import Path
 import typer
 
 import addonctl
+from addonctl import testing
 from addonctl.cli.app import app
 from addonctl.cli.results import Exit
 from addonctl.cli.settings import Settings
@@ -51,8 +52,15 @@ async def metrics():
 def surface():
     change = addonctl.ResourceResult("", "", "", "", addonctl.Action.SKIP, diff=(FieldChange("", None, None),))
     result = addonctl.Result((addonctl.AddonResult("", addonctl.State.ENABLED, addonctl.Phase.READY, "", (change,)),))
-    callables = {name: getattr(addonctl, name) for name in ("connect", "load", "Controller", "ManagedCluster")}
+    callables = {
+        name: getattr(addonctl, name)
+        for name in ("connect", "load", "Controller", "ManagedCluster", "render", "drop_metrics")
+    }
     callables |= {name: each for name, each in vars(addonctl.Cluster).items() if name[0] != "_"}
+    callables |= {
+        f"Controller.{name}": e for name, e in vars(addonctl.Controller).items() if name[0] != "_" and callable(e)
+    }
+    callables |= {"catalog.load": addonctl.catalog.load, "testing.sandbox": testing.sandbox}
     commands = typer.main.get_command(app).commands
     commands |= {f"import {name}": each for name, each in commands["import"].commands.items()}
     audited = AuditedObject("", "", "", "", addonctl.Verdict.KEPT, "")

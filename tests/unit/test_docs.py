@@ -1,5 +1,6 @@
 """The docs, the catalog and the generated files are current."""
 
+import inspect
 import json
 import os
 import re
@@ -12,7 +13,7 @@ import pytest
 import yaml
 
 import addonctl
-from addonctl import catalog
+from addonctl import catalog, testing
 from addonctl.model import documents, limits
 from tests.support.world import ADDONCTL
 
@@ -65,6 +66,24 @@ def test_the_manual_has_every_reason_flag_metric_and_limit():
         f"{limits.RENDER_SECONDS} s",
     ]
     assert {each for each in named if each not in text} == set()
+
+
+def test_the_library_page_has_every_signature():
+    functions = {
+        name: getattr(addonctl, name)
+        for name in ("load", "render", "connect", "drop_metrics", "Controller", "ManagedCluster")
+    }
+    functions |= {f"catalog.{name}": getattr(catalog, name) for name in catalog.__all__}
+    functions |= {f"testing.{name}": getattr(testing, name) for name in testing.__all__}
+    for owner in (addonctl.Cluster, addonctl.Controller, addonctl.Result):
+        functions |= {
+            f"{owner.__name__}.{name}": e for name, e in vars(owner).items() if name[0] != "_" and callable(e)
+        }
+    page = (ROOT / "docs" / "library.md").read_text()
+    for name, function in functions.items():
+        found = inspect.signature(function).parameters.values()
+        bare = inspect.Signature([each.replace(annotation=each.empty) for each in found if each.name != "self"])
+        assert f"{name}{bare}`".replace("<factory>", "{}") in page
 
 
 def test_the_catalog_lists_prints_and_pipes(private_home):

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from addonctl.controller.informers.informer import Informer
+from addonctl.controller.informers.informer import Cache, Informer
 from addonctl.controller.informers.resources import CachedAddon, CachedFleet, CachedReport
 from addonctl.fleet.pinning import Resolved
 from addonctl.fleet.records import StoredRollout
@@ -30,6 +30,10 @@ class FleetMembers:
     def clusters(self) -> dict[str, Membership]:
         return self.informer.cache if self.informer else {}
 
+    @property
+    def listed(self) -> bool:
+        return self.running and self.informer is not None and self.informer.watch.synced
+
 
 @dataclass(frozen=True, slots=True)
 class CachedKubeconfig:
@@ -48,9 +52,9 @@ class CachedRevision:
 
 @dataclass(frozen=True, slots=True)
 class Caches:
-    addons: Informer[str, CachedAddon]
-    fleets: Informer[str, CachedFleet]
-    reports: Informer[str, CachedReport]
+    addons: Cache[str, CachedAddon]
+    fleets: Cache[str, CachedFleet]
+    reports: Cache[str, CachedReport]
     rollouts: Informer[tuple[str, str], StoredRollout]
     # By Fleet.
     members: dict[str, FleetMembers] = field(default_factory=dict)
@@ -61,7 +65,7 @@ class Caches:
 
     @property
     def watches(self) -> list[Watch]:
-        return [each.watch for each in (self.addons, self.fleets, self.reports, self.rollouts)]
+        return [watch for each in (self.addons, self.fleets, self.reports, self.rollouts) for watch in each.watches]
 
     @property
     def synced(self) -> bool:
@@ -71,8 +75,7 @@ class Caches:
     def is_listed(self, fleet: str) -> bool:
         """Whether the clusters of the Fleet as it is now have been listed, or it is known why they cannot be."""
         members = self.members.get(fleet, FleetMembers())
-        listed = members.running and members.informer and members.informer.watch.synced
-        return members.version == self.fleets.cache[fleet].version and bool(members.problem or listed)
+        return members.version == self.fleets.cache[fleet].version and bool(members.problem or members.listed)
 
     def memberships(self, cluster: str) -> dict[str, Membership]:
         """By Fleet."""

@@ -11,7 +11,18 @@ K = TypeVar("K", bound=Hashable)
 T = TypeVar("T")
 
 
-class Informer(Generic[K, T]):
+class Cache(Generic[K, T]):
+    """What reconcilers read. This one has no watch, since a host's calls fill it."""
+
+    def __init__(self) -> None:
+        self.cache: dict[K, T] = {}
+        self.watches: list[Watch] = []
+
+    def store_written(self, written: Obj, before: T | None) -> None:
+        """Our own write, unless the watch has brought something since `before`."""
+
+
+class Informer(Cache[K, T]):
     """Holds what `transform` makes of each object, under the key that `key` gives. None from either leaves it out.
 
     `transform` also gets what it made last, and does not raise. `changed(key, old, new)` only enqueues.
@@ -26,8 +37,9 @@ class Informer(Generic[K, T]):
         changed: Callable[[K, T | None, T | None], None],
         **options: Any,
     ) -> None:
-        self.cache: dict[K, T] = {}
+        super().__init__()
         self.watch = Watch(client, client.resource(kind), self._store, **options)
+        self.watches = [self.watch]
         self._key, self._transform, self._changed = key, transform, changed
         self._refs: dict[K, Ref] = {}
 
@@ -42,7 +54,6 @@ class Informer(Generic[K, T]):
         self.watch.known.clear()
 
     def store_written(self, written: Obj, before: T | None) -> None:
-        """Our own write, unless the watch has brought something since `before`."""
         ref = Ref.of(written)
         if (key := self._key(ref)) is not None and self.cache.get(key) is before:
             self.watch.known.add(ref)

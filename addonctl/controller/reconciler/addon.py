@@ -27,6 +27,7 @@ from addonctl.model.inventory import OWN_DRIVER
 from addonctl.model.objects import SECRET, Obj, Ref
 from addonctl.model.results import AddonResult, Phase, ref_of, written
 from addonctl.model.state import State
+from addonctl.model.text import printable
 from addonctl.planner import health
 from addonctl.sources.fetch.fetcher import GIT_SECONDS
 
@@ -279,4 +280,8 @@ def _log(cluster: str, result: AddonResult) -> None:
     fields = {"cluster": cluster, "addon": result.name, "state": result.state, "phase": result.phase}
     told: Obj = {"version": result.version, "revision": result.revision, "written": written(result)}
     told |= {"detail": result.message, "warnings": result.warnings}
-    log.log(logging.WARNING if bad else logging.INFO, "pass", extra=fields | {k: v for k, v in told.items() if v})
+    wrote = f" ({told['written']})" * bool(told["written"])
+    said = " ".join(filter(None, (result.message, *(f"Warning: {each}" for each in result.warnings))))
+    sentence = f"The addon {result.name} is {result.phase} on {cluster}{wrote}" + (f": {said}" if said else ".")
+    extra = {"event": "pass"} | fields | {key: value for key, value in told.items() if value}
+    log.log(logging.WARNING if bad else logging.INFO, "%s", printable(sentence), extra=extra)

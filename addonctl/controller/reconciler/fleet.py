@@ -1,6 +1,6 @@
 """For each Fleet: the next step of its rollouts and removals, and its status. Only the first shard does this."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, replace
 
 from addonctl import crashes
@@ -9,7 +9,6 @@ from addonctl.controller.informers.resources import CachedAddon, CachedFleet
 from addonctl.controller.reconciler import reports
 from addonctl.controller.reconciler.reports import UNREPORTED, Reported
 from addonctl.controller.status import rollouts, totals
-from addonctl.controller.status.writer import StatusWriter
 from addonctl.engine.connection import ClusterConnection
 from addonctl.engine.snapshots import Snapshot
 from addonctl.engine.store import make_namespace
@@ -23,6 +22,7 @@ from addonctl.metrics.controller import ControllerMetrics
 from addonctl.model.errors import ClusterError, InvalidInput
 from addonctl.model.fleet import Fleet, FleetAddon
 from addonctl.model.guard import guard
+from addonctl.model.objects import Obj
 from addonctl.model.results import Reason
 from addonctl.model.revision import Revision, needs_a_pin
 from addonctl.model.statuses import FleetAddonStatus
@@ -35,7 +35,8 @@ _SOURCE = "source"
 class FleetReconciler:
     management: ClusterConnection
     caches: Caches
-    writer: StatusWriter
+    # Gets the Fleet as it is cached and its new status. Returns the object, if it has written one.
+    write_status: Callable[[Obj, Obj], Awaitable[Obj | None]]
     metrics: ControllerMetrics
     # Enqueues a Fleet after some seconds.
     enqueue: Callable[[str, float], None]
@@ -60,7 +61,7 @@ class FleetReconciler:
         phases = {cluster: (self.caches.report(cluster) or UNREPORTED).phase for cluster in clusters}
         status = totals.fleet_status(cached.live, phases, found)
         self.metrics.fleet(name, status)
-        if written := await self.writer.write(cached.live, status.as_obj()):
+        if written := await self.write_status(cached.live, status.as_obj()):
             self.caches.fleets.store_written(written, cached)
 
     def _handled(self, name: str, cached: CachedFleet) -> str | None:

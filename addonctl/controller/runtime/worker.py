@@ -10,6 +10,7 @@ from addonctl.controller.runtime.queue import Queue, Turn, backoff
 from addonctl.controller.runtime.tasks import Tasks
 from addonctl.kube.errors import ApiError
 from addonctl.metrics.controller import ControllerMetrics
+from addonctl.model.text import printable
 
 log = logging.getLogger(__name__)
 
@@ -58,5 +59,5 @@ class Worker(Generic[K]):
             failures = self._failures[key] = self._failures.get(key, -1) + 1
             raced = isinstance(error, ApiError) and (error.raced or error.status == 404)
             level = logging.DEBUG if raced or failures else logging.WARNING
-            log.log(level, "will try again: %s", crashes.explain(error, key=key))
+            log.log(level, "The controller will try again: %s", printable(crashes.explain(error, key=key)))
             self.queue.retry(key, backoff(failures, 0.05, self._longest_pause))

@@ -1,6 +1,6 @@
 """For each of this shard's clusters: writing its `ClusterReport`."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from addonctl.controller.informers.caches import Caches
 from addonctl.controller.informers.resources import CachedReport
@@ -11,7 +11,7 @@ from addonctl.engine.connection import Installation
 from addonctl.fleet.toggles import UNREACHABLE, Membership
 from addonctl.kube.client import Client
 from addonctl.model import wellknown
-from addonctl.model.objects import Ref
+from addonctl.model.objects import Obj, Ref
 from addonctl.model.results import Phase
 from addonctl.model.schema import API_VERSION
 from addonctl.model.schemas import REPORT
@@ -47,11 +47,23 @@ def _status(
     )
 
 
+def _cluster_report(installation: Installation, cluster: str, status: Obj) -> Obj:
+    meta = {"name": cluster, "labels": {wellknown.OWNER_LABEL: installation.owner}}
+    return {"apiVersion": API_VERSION, "kind": REPORT[1], "metadata": meta, "status": status}
+
+
 class ReportReconciler:
     def __init__(
-        self, client: Client, installation: Installation, caches: Caches, clusters: Mapping[str, ClusterState]
+        self,
+        client: Client,
+        installation: Installation,
+        caches: Caches,
+        clusters: Mapping[str, ClusterState],
+        stored_as: Callable[[Installation, str, Obj], Obj] = _cluster_report,
     ) -> None:
+        """`stored_as` gives the object that holds a cluster's status."""
         self._client, self._installation, self._caches, self._clusters = client, installation, caches, clusters
+        self._stored_as = stored_as
         # By cluster and addon: what the last pass found.
         self._results: dict[str, dict[str, ReportedAddon]] = {}
         # And the request for a pass now that it came after.
@@ -62,7 +74,7 @@ class ReportReconciler:
         if assignment.refusal and assignment.refusal.phase is Phase.PROGRESSING:
             # While a rollout record is missing, the stored revisions are what shows whether one was lost.
             return
-        name, fleet = passed.result.name, assignment.driver.partition("/")[2]
+        name, fleet = passed.result.name, assignment.fleet
         entry = ReportedAddon(**dict(summary), name=name, fleet=fleet, revision=assignment.revision)
         known = {"running": passed.result.revision or None, "installed": passed.installed}
         if passed.installed is None and assignment.state is not State.UNMANAGED:
@@ -81,10 +93,9 @@ class ReportReconciler:
         if status and cached:
             status = status.model_copy(update={"last_handled_reconcile": self._handled(cluster, cached)})
         if status is None and cached:
-            await self._client.delete(Ref(*REPORT, "", cluster), cached.live)
+            await self._client.delete(Ref.of(self._stored_as(self._installation, cluster, {})), cached.live)
         elif status and not (cached and cached.status == status):
-            meta = {"name": cluster, "labels": {wellknown.OWNER_LABEL: self._installation.owner}}
-            body = {"apiVersion": API_VERSION, "kind": REPORT[1], "metadata": meta, "status": status.as_obj()}
+            body = self._stored_as(self._installation, cluster, status.as_obj())
             written = await self._client.apply(body, cached.live if cached else None, self._installation.manager)
             self._caches.reports.store_written(written, cached)
 

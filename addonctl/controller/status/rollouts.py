@@ -12,13 +12,14 @@ from addonctl.model.objects import timestamp
 from addonctl.model.policies import Rollout
 from addonctl.model.results import Reason, release_name
 from addonctl.model.statuses import FleetAddonStatus, StageStatus, WaitStatus
+from addonctl.model.text import fleet_command
 from addonctl.planner.plan import listed
 
 _MOST_LISTED = 20
 
 
 def add(found: Findings, name: str, progress: Progress, reported: Reported, policy: Rollout) -> None:
-    record, approve = progress.record, f'"addonctl approve --fleet {found.fleet} {name}"'
+    record, approve = progress.record, fleet_command("approve", found.fleet, name)
     waits = [_wait(each, approve) for each in progress.waits]
     found.notes += [f"{name} {each.message}" for each in waits]
     if progress.absent:
@@ -47,7 +48,7 @@ def _needs_a_person(found: Findings, name: str, progress: Progress, approve: str
     record = progress.record
     if progress.phase == rollout.HALTED:
         cause = "since its record was lost" if record.lost == record.target else f"on {listed(progress.failed)}"
-        back = f', or "addonctl rollback --fleet {found.fleet} {name}"' * rollout.has_a_way_back(record)
+        back = f", or {fleet_command('rollback', found.fleet, name)}" * rollout.has_a_way_back(record)
         found.halts.append(f"the rollout of {name} halted {cause}. Change the Addon to go on, or run {approve}{back}.")
         yield Reason.HALTED
     if held := record.removals.held:

@@ -4,14 +4,14 @@ import time
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from addonctl.model.objects import Obj, dig, timestamp
+from addonctl.model import conditions as kstatus
+from addonctl.model.objects import Obj, timestamp
 from addonctl.model.results import Action, AddonResult, Reason, ResourceResult, release_name, status_of
 from addonctl.model.statuses import Condition, Counts, Listed, Summary
 
 _LONGEST_MESSAGE = 1000
 # The first shard reads from a report whether a removal is due, so those rows must not be cut off.
 _RANKS: dict[str, int] = {Reason.APPROVAL: 0, Reason.DELAY: 0, Reason.HOOK: 2}
-_GOOD = ("ready", "removed", "unmanaged")
 
 
 def cut(text: str, longest: int = _LONGEST_MESSAGE) -> str:
@@ -51,18 +51,4 @@ def summary(result: AddonResult, most: int) -> Summary:
 
 
 def conditions(phase: str, message: str, generation: int, before: Sequence[Obj]) -> list[Condition]:
-    wanted = {"Ready": phase in _GOOD}
-    if phase not in _GOOD:
-        wanted["Reconciling" if phase == "progressing" else "Stalled"] = True
-    since = {(dig(each, "type"), dig(each, "status")): dig(each, "lastTransitionTime") for each in before}
-    return [
-        Condition(
-            type=name,
-            status="True" if holds else "False",
-            reason=phase.capitalize(),
-            message=message,
-            last_transition_time=since.get((name, str(holds))) or now(),
-            observed_generation=generation,
-        )
-        for name, holds in wanted.items()
-    ]
+    return list(map(Condition.model_validate, kstatus.of(phase, message, generation, before)))

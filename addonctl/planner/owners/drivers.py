@@ -3,6 +3,7 @@
 from addonctl.model.guard import guard
 from addonctl.model.inventory import COMMAND_DRIVER, ControllerId, Inventory
 from addonctl.model.state import State
+from addonctl.model.text import option
 from addonctl.planner.observed import Sibling
 
 
@@ -17,9 +18,8 @@ def describe(inventory: Inventory) -> str:
 def yields_to_controller(asking: Sibling, inventory: Inventory | None, *, force: bool) -> str:
     """Why a command may not act, if a controller drove the addon last."""
     if inventory and asking.driver == COMMAND_DRIVER != inventory.driver and not force:
-        return (
-            f"a controller ({inventory.driver}) drove it last, and would undo this. Change it there, or give --force."
-        )
+        advice = f"Change it there, or give {option('force')}."
+        return f"a controller ({inventory.driver}) drove it last, and would undo this. {advice}"
     return ""
 
 

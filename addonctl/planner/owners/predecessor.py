@@ -8,6 +8,7 @@ from addonctl.model.errors import InvalidInput
 from addonctl.model.guard import guard
 from addonctl.model.objects import Obj
 from addonctl.model.schema import SUBDOMAIN_PATTERN
+from addonctl.model.text import option
 from addonctl.peers import argocd, flux
 from addonctl.planner.observed import Observed
 from addonctl.planner.owners import gitops
@@ -75,7 +76,7 @@ def refusal(observed: Observed, predecessor: Predecessor, managers: Sequence[Man
     for each in unseen(observed, [each for each in managers if getattr(predecessor, each.tool)]):
         return (
             f"{each.ref} is gone, unreadable or in another cluster, so it cannot be told whether it still writes. "
-            "Make sure that it does not. Then run a plain adopt, or one with --from-helm for a release."
+            f"Make sure that it does not. Then run a plain adopt, or for a release one with {option('from_helm')}."
         )
     return ""
 

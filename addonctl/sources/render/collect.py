@@ -31,10 +31,9 @@ class Collected:
         check_size(self._bytes)
         before = len(self.objects)
         for document in yamlio.parse(data, origin):
-            self.warnings += [
-                f'{origin}:{line}: the key "{key}" is given twice; the last one counts.'
-                for key, line in document.duplicates
-            ]
+            for key, line in document.duplicates:
+                advice = yamlio.advice_on_duplicate(key)
+                self.warnings.append(f'{origin}:{line}: the key "{key}" is given twice; the last one counts. {advice}')
             self.add_value(document.value, f"{origin}:{document.line}")
         return self.objects[before:]
 

@@ -12,6 +12,7 @@ from typing import Any
 from addonctl.model.addon import Addon
 from addonctl.model.apis import Apis
 from addonctl.model.errors import AddonctlError, SourceError
+from addonctl.model.files import KUSTOMIZATIONS
 from addonctl.model.guard import guard
 from addonctl.model.objects import Obj, digest, hook_events
 from addonctl.model.redaction import strings_in
@@ -129,7 +130,12 @@ def _read(artifact: Artifact, collected: Collected) -> None:
     for name, data in artifact.files.items():
         if not data:
             collected.warnings.append(f"{name} is empty.")
-        collected.add_text(data, name)
+        try:
+            collected.add_text(data, name)
+        except SourceError as error:
+            if not any(each.rpartition("/")[2] in KUSTOMIZATIONS for each in artifact.files):
+                raise
+            raise SourceError(f"{error} The folder has a kustomization, so give it as source.kustomize.") from None
 
 
 async def _patched(

@@ -1,9 +1,11 @@
 """The library's face for one cluster."""
 
 import asyncio
+import difflib
 import time
-from collections.abc import AsyncIterator, Callable, Iterable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import aclosing, asynccontextmanager
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from addonctl.concurrency import together
@@ -18,12 +20,15 @@ from addonctl.engine.results import with_drift
 from addonctl.kube import kubeconfig as kubeconfigs
 from addonctl.kube.client import Client
 from addonctl.kube.kubeconfig import Kubeconfig
+from addonctl.library import arguments
+from addonctl.library.arguments import AddonDocuments, Values
+from addonctl.library.progress import reporting
 from addonctl.model import documents
 from addonctl.model.addon import Addon
 from addonctl.model.assignment import Assignment
 from addonctl.model.audit import Audit
 from addonctl.model.errors import InvalidInput, SourceError
-from addonctl.model.results import AddonResult, Result
+from addonctl.model.results import AddonResult, Phase, Result
 from addonctl.model.schema import check_name
 from addonctl.model.state import State
 from addonctl.planner.objects.frozen import named_in, names_of
@@ -31,9 +36,8 @@ from addonctl.planner.owners.predecessor import Predecessor
 from addonctl.planner.plan import listed
 
 if TYPE_CHECKING:
+    from addonctl.fleet.history import HistoryItem
     from addonctl.metrics.addons import Registry
-
-AddonDocuments = Iterable[Addon | Mapping[str, Any]]
 
 
 class Cluster:
@@ -59,9 +63,10 @@ class Cluster:
         *,
         regenerate: Iterable[str] = (),
         force: bool = False,
+        values: Values | None = None,
     ) -> Result:
         """What `reconcile` would do, with diffs. Writes nothing."""
-        request = Request(_assignments(addons, states), _apply(regenerate), preview=True, force=force)
+        request = Request(_assignments(addons, states, values), _apply(regenerate), preview=True, force=force)
         return await self._run_once(request)
 
     async def reconcile(
@@ -73,19 +78,18 @@ class Cluster:
         timeout: float = 300,
         regenerate: Iterable[str] = (),
         force: bool = False,
-        progress: Callable[[str, str], None] | None = None,
+        progress: Callable[[str, str], Awaitable[None] | None] | None = None,
+        values: Values | None = None,
     ) -> Result:
         """Bring each addon to its state.
 
         It waits up to `timeout` seconds for whatever gates a later write, and with `wait` for the final
-        health too. `progress` gets an addon's name and a line of text.
+        health too. `progress` gets an addon's name and a line of text. `values` are by addon, and merge over its
+        document's.
         """
-
-        def listener(name: str, event: Event) -> None:
-            if progress and (text := describe(event)):
-                progress(name, text)
-
-        return await self._reconcile(addons, states, regenerate, listener, wait=wait, timeout=timeout, force=force)
+        arguments.check_number("timeout", timeout, zero=True)
+        request = Request(_assignments(addons, states, values), _apply(regenerate), force=force)
+        return await reporting(progress, lambda say: self._run(request, _listener(say), wait=wait, timeout=timeout))
 
     async def status(self, *names: str) -> Result:
         """Health, drift, and what is kept or stuck, from the cluster alone. Without names: every addon."""
@@ -94,13 +98,43 @@ class Cluster:
         await self._connection.discovery()
         named = named or [_named(name) for name in await self._connection.store.addons()]
         request = Request(_assignments(named), Status(), made=began)
-        return Result(tuple(map(with_drift, await self._run_once(request))))
+        results = [with_drift(each) for each in await self._run_once(request)]
+        if names and any(each.phase is Phase.UNMANAGED for each in results):
+            present = await self._connection.store.addons()
+            results = [_with_names(each, present) for each in results]
+        return Result(tuple(results))
 
-    async def audit(self, *, progress: Callable[[str], None] | None = None) -> Audit:
+    async def audit(self, *, progress: Callable[[str], Awaitable[None] | None] | None = None) -> Audit:
         """What Helm, Flux, Argo CD, OLM and KKP would destroy here. It only reads. `progress` gets a line of text."""
         from addonctl.audit import findings, read
 
-        return findings.audit_of(await read.read(self._connection.client, progress or (lambda _: None)))
+        return findings.audit_of(await reporting(progress, lambda say: read.read(self._connection.client, say)))
+
+    async def history(self, addon: str, *, fleet: str | None = None) -> list["HistoryItem"]:
+        """The addon's last ten revisions on this cluster, or in the Fleet of that name, the oldest first."""
+        from addonctl.library import revisions
+
+        return await revisions.history_of(self, addon, fleet)
+
+    async def rollback(
+        self,
+        addon: str,
+        *,
+        to: int | str | None = None,
+        preview: bool = False,
+        wait: bool = False,
+        timeout: float = 300,
+        force: bool = False,
+    ) -> Result:
+        """Go back to a number or a revision of the history, by default the last good one. The newer CRDs stay."""
+        from addonctl.fleet import rollback
+        from addonctl.library import revisions
+
+        arguments.check_number("timeout", timeout, zero=True)
+        found = await rollback.of_a_cluster(self._connection, addon, None if to is None else str(to), force=force)
+        if revisions.is_hopeless(planned := await revisions.preview(self, found)) or preview:
+            return planned
+        return await revisions.roll_back(self, found, lambda *_: None, wait=wait, timeout=timeout, force=force)
 
     async def adopt(
         self,
@@ -174,12 +208,31 @@ class Cluster:
         return result
 
 
-def _assignments(addons: AddonDocuments, states: States | None = None) -> dict[str, Assignment]:
-    return assignments_of({addon.name: addon for addon in documents.coerce(addons)}, states or {})
+def _assignments(
+    addons: AddonDocuments, states: States | None = None, values: Values | None = None
+) -> dict[str, Assignment]:
+    return assignments_of(arguments.by_name(addons, values), states or {})
+
+
+def _listener(report: Callable[[str, str], None]) -> Callable[[str, Event], None]:
+    def listen(name: str, event: Event) -> None:
+        if text := describe(event):
+            report(name, text)
+
+    return listen
 
 
 def _apply(regenerate: Iterable[str]) -> Apply:
-    return Apply(frozenset(name.lower() for name in regenerate))
+    return Apply(frozenset(name.lower() for name in ([regenerate] if isinstance(regenerate, str) else regenerate)))
+
+
+def _with_names(result: AddonResult, present: Sequence[str]) -> AddonResult:
+    """For a name that no addon has."""
+    if result.name in present or not present:
+        return result
+    nearest = difflib.get_close_matches(result.name, present, n=1)
+    hint = f'Did you mean "{nearest[0]}"?' if nearest else f"It has: {listed(present)}."
+    return replace(result, message=f"{result.message} {hint}")
 
 
 def _named(name: str) -> Addon:
@@ -212,8 +265,10 @@ async def connect(
 ) -> AsyncIterator[Cluster]:
     """A cluster, from a kubeconfig's path or content. Without one, kubectl's rules apply.
 
+    Content as bytes is untrusted, and may name no program and no file. A path or a mapping is trusted.
     Counts go into `registry`, under the cluster's `name` (default: its server's host and port).
     """
+    arguments.check_number("request_timeout", request_timeout)
     installation = Installation(owner, inventory_namespace)
     access = await asyncio.to_thread(kubeconfigs.resolve, kubeconfig, context)
     async with aclosing(Client(access, request_timeout)) as client:

@@ -1,23 +1,15 @@
 """`addonctl.Controller` in a host's process."""
 
 import asyncio
-import os
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
 import psutil
 import pytest
-import yaml
 from prometheus_client import CollectorRegistry
 
 import addonctl
-from addonctl.cli.demo import STORY
 from tests.support import planes
-from tests.support.api import eventually
-from tests.support.controllers import ROOT
-from tests.support.stories import velero_story
 from tests.support.world import World
 
 
@@ -41,36 +33,6 @@ class Host:
         while (result := (await asyncio.wait_for(self.results.get(), 30))[1]).phase == "progressing":
             pass
         return result
-
-
-def test_the_example_operator_plays_the_velero_story(w, alone):
-    example = ROOT / "examples" / "platform_operator.py"
-    assert len(example.read_text().splitlines()) < 100
-    reference = {"namespace": w.name, "name": "credentials"}
-    tenant = w.make("platform.example.com/v1", "Tenant", "shop", "", spec={"kubeconfigSecret": reference})
-    w.api.create(w.namespace(), w.secret(kubeconfig=alone.kubeconfig.read_text()))
-    w.api.apply(yaml.safe_load((ROOT / "examples" / "tenant_crd.yaml").read_text()))
-    w.api.create(tenant)
-
-    def toggle(on):
-        w.api.patch(tenant, {"spec": {"backup": on}})
-        phase = {None: "unmanaged", True: "ready", False: "removed"}[on]
-        eventually(
-            lambda: w.api.get(tenant).get("status", {}).get("addons", {}).get("velero", {}).get("phase") == phase
-        )
-        if on:
-            location = alone.api.get(w.make("velero.io/v1", "BackupStorageLocation", "default", "velero"))
-            assert location["spec"]["objectStorage"]["bucket"] == "backups-shop"
-        return phase
-
-    theirs = list(yaml.safe_load_all((STORY / "user.yaml").read_text()))
-    environment = os.environ | {"KUBECONFIG": str(w.sandbox.kubeconfig())}
-    with subprocess.Popen([sys.executable, example, STORY / "addon.yaml"], env=environment) as operator:
-        try:
-            velero_story(alone, toggle, theirs, w.make("apps/v1", "Deployment", "velero", "velero"))
-        finally:
-            operator.kill()
-            w.api.delete(tenant)
 
 
 @pytest.fixture

@@ -1,0 +1,6 @@
+"""python -m addonctl"""
+
+from addonctl.cli.app import main
+
+if __name__ == "__main__":
+    main()

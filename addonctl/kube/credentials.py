@@ -73,9 +73,6 @@ def _blank_configuration() -> Any:
     configuration: Any = Configuration()
     for logger, level in levels.items():
         logger.setLevel(level)
-    configuration.trust_env = False
     # Unbounded, so that open watches cannot starve requests. The client bounds those itself.
     configuration.connection_pool_maxsize = 0
-    # kubectl accepts CA certificates that lack the extensions which Python 3.13 demands.
-    configuration.disable_strict_ssl_verification = True
     return configuration

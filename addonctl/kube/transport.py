@@ -123,6 +123,10 @@ async def _api_client(access: Access, configuration: Any) -> Any:
     context = api.rest_client.pool_manager.connector._ssl
     # As in Go, the authority may be an intermediate one.
     context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
+    # kubectl accepts CA certificates that lack the extensions which Python 3.13 demands.
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+    # Else each request would look for a proxy and a .netrc again. Before version 37, the library has no setting for it.
+    api.rest_client.pool_manager._trust_env = False
     if socks:
         from aiohttp import ClientSession
         from aiohttp_socks import ProxyConnector

@@ -15,6 +15,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
+import addonctl
 from addonctl.kube.kubeconfig import Access
 from addonctl.kube.proxies import proxy_for
 from tests.support import planes, servers
@@ -210,6 +211,21 @@ def test_no_proxy_takes_networks(monkeypatch, exempt, direct):
         monkeypatch.setenv(name, value)
     proxy = proxy_for(Access({"server": "https://10.1.2.3:6443"}, {}))
     assert proxy == (None if direct else "http://proxy.example:3128")
+
+
+def test_an_exempt_network_gets_no_proxy_and_a_netrc_is_not_read(w, monkeypatch):
+    (netrc := w.folder / "netrc").write_text("machine 127.0.0.1 login someone password else")
+    variables = {"https_proxy": f"http://127.0.0.1:{servers.free_port()}", "no_proxy": "127.0.0.0/8", "NETRC": netrc}
+    for name, value in variables.items():
+        monkeypatch.setenv(name, str(value))
+    assert w.call(lambda cluster: cluster.status()).ok
+
+
+def test_the_servers_certificate_must_have_the_tls_server_name(w):
+    config = json.loads(w.kubeconfig.read_text())
+    config["clusters"][0]["cluster"]["tls-server-name"] = "another-name"
+    with pytest.raises(addonctl.ClusterError, match="another-name"):
+        w.call(lambda cluster: cluster.status(), config)
 
 
 def test_impersonation_carries_groups_and_extras(w):

@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Each worker runs control planes of its own, and waits for them much of the time.
 PYTEST := $(BIN)/pytest -n 3
 
-.PHONY: demo test test-long lint format generate soak test-matrix check-guards guards mutants bench image-test
+.PHONY: demo test test-long lint format generate soak test-matrix test-installed check-guards guards mutants bench image-test
 
 demo: .venv/.installed
 	$(BIN)/addonctl demo
@@ -35,6 +35,10 @@ test-matrix: .venv/.installed
 	set -e; for kubernetes in 1.29 1.34; do for helm in 3 4; do \
 		TEST_KUBERNETES=$$kubernetes TEST_HELM=$$helm $(PYTEST) -m "not long" tests/e2e; \
 	done; done
+
+FROM ?= wheel
+test-installed:
+	scripts/test_installed.sh $(PYTHON) $(FROM) $(WITH)
 
 check-guards: .venv/.installed
 	$(BIN)/python scripts/guards.py --check

@@ -69,7 +69,10 @@ class Platform:
 async def start(*, settings: kopf.OperatorSettings, memo: kopf.Memo, **_: Any) -> None:
     # The status is all ours, so Kopf keeps its own state in annotations.
     settings.persistence.progress_storage = kopf.AnnotationsProgressStorage()
-    await config.load_config()
+    if "KUBECONFIG" not in os.environ and "KUBERNETES_SERVICE_HOST" in os.environ:
+        config.load_incluster_config()
+    else:
+        await config.load_kube_config()
     memo.platform = Platform(client.ApiClient())
     start_http_server(int(os.environ["METRICS_PORT"]), os.environ.get("METRICS_HOST", "127.0.0.1"))
 

@@ -10,7 +10,7 @@ from addonctl.model.audit import Audit, AuditedObject, Finding, Verdict, ref_of,
 from addonctl.model.objects import CONFIG_MAP, CRD, NAMESPACE, SECRET, SERVICE_ACCOUNT, Obj, Ref
 from addonctl.peers import argocd, flux, helm, helm_records, kkp, olm
 from addonctl.peers.objects import ClusterObjects, Live
-from addonctl.peers.removal import UNNAMED, Fate, Removal, kept, name_of, unknown
+from addonctl.peers.removal import HOOK_DOUBT, UNNAMED, Fate, Removal, kept, name_of, unknown
 from addonctl.planner.plan import listed
 
 _MADE_BY_KUBERNETES = ((*SERVICE_ACCOUNT, "default"), (*CONFIG_MAP, "kube-root-ca.crt"))
@@ -126,24 +126,24 @@ class _Judgement:
         """A CRD's row counts its resources, so they have none of their own unless a record names them."""
         if (ref.kind, name_of(ref)) == (self._removal.kind, self._removal.name):
             return False
-        if (live := self._cluster.objects.get(ref)) and live.addon:
+        if self._cluster.addon_of(ref):
             return True
         crd = self._cluster.crd_of.get(ref.group_kind)
         return self._cluster.holds_data(ref.group_kind) and (ref in self._named or crd not in loss.causes)
 
     def _spared(self, doubts: Mapping[Ref, str]) -> Iterator[tuple[Ref, Fate]]:
+        hooks = HOOK_DOUBT in doubts.values()
+        but = "But a delete hook may delete it." if hooks else "But not all that decides is known."
         for ref, fate in self._named.items():
             if ref not in self._possible.causes and self._has_a_row(ref, self._possible):
                 fate = kept("The API server refuses to delete it.") if ref in IMMORTAL else fate
-                yield ref, unknown(f"{fate.why} But a delete hook may delete it.") if doubts else fate
+                yield ref, unknown(f"{fate.why} {but}") if doubts else fate
 
     def _row(self, ref: Ref, fate: Fate) -> AuditedObject:
-        live, held = self._cluster.objects.get(ref), self._held(ref)
+        held, addon = self._held(ref), self._cluster.addon_of(ref)
         if held is None:
-            return AuditedObject(*ref, *fate, addon=live.addon if live else "")
-        return AuditedObject(
-            *ref, *fate, len(held), sum(each not in self._its_own for each in held), live.addon if live else ""
-        )
+            return AuditedObject(*ref, *fate, addon=addon)
+        return AuditedObject(*ref, *fate, len(held), sum(each not in self._its_own for each in held), addon)
 
     def _held(self, ref: Ref) -> list[Ref] | None:
         """The object itself, or what a CRD or Namespace holds. None if any of that could not be read."""

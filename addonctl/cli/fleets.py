@@ -111,8 +111,8 @@ async def adopt(
         known = await survey.stored_fleets(cluster._connection.client) | {fleet.name: fleet for fleet in fleets}
         if (fleet := known.pop(name, None)) is None:
             raise InvalidInput(f'there is no valid Fleet "{name}", in the files or on the cluster.')
-        adoption = FleetAdoption(fleet, only, adopt)
-        across = partial(survey_of(cluster, settings).run, [fleet], list(known.values()), given)
+        adoption = FleetAdoption(surveyor := survey_of(cluster, settings), fleet, only, adopt)
+        across = partial(surveyor.run, [fleet], list(known.values()), given)
         clusters = await across(adoption.preview)
         if _all(Result(()), clusters).changed:
             show(Result(()), clusters, "text", tables.View(preview=True), stderr=True)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from addonctl.engine.adopted import with_audit
 from addonctl.engine.driver import run_once
 from addonctl.engine.request import Adopt, Request
-from addonctl.fleet.survey import ReconcilerFor
+from addonctl.fleet.survey import ReconcilerFor, Survey
 from addonctl.model.assignment import Assignment, after_rollouts
 from addonctl.model.errors import InvalidInput
 from addonctl.model.fleet import Fleet
@@ -18,12 +18,12 @@ from addonctl.model.state import State
 class FleetAdoption:
     """`preview` and `take` are jobs for a `Survey`. The second writes only what the first has shown."""
 
-    def __init__(self, fleet: Fleet, only: str | None, adopt: Adopt) -> None:
+    def __init__(self, survey: Survey, fleet: Fleet, only: str | None, adopt: Adopt) -> None:
         if only not in (None, *(each.name for each in fleet.spec.addons)):
             raise InvalidInput(f'the Fleet "{fleet.name}" does not list the addon "{only}".')
         if adopt.predecessor.helm and not only and len(fleet.spec.addons) > 1:
             raise InvalidInput("--from-helm is for one addon. Name it.")
-        self._only, self._adopt = only, adopt
+        self._survey, self._fleet, self._only, self._adopt = survey, fleet.name, only, adopt
         self._shown: dict[tuple[str, str], AddonResult] = {}
 
     async def preview(
@@ -47,6 +47,8 @@ class FleetAdoption:
             if result and result.changed:
                 agreed = replace(self._adopt, agreed=frozenset(map(ref_of, result.resources)))
                 result = await _adopt(reconciler_for, assignments, name, agreed, preview=False)
+                connection = reconciler_for(Request(assignments)).connection
+                result = await with_audit(connection, result, self._survey.members[self._fleet][cluster].kkp_cluster)
             results.append(result or _left_out(assignments[name]))
         return results
 
@@ -56,8 +58,7 @@ async def _adopt(
 ) -> AddonResult:
     # It is a command that drives the addon then, until the controller's first pass.
     by_command = {key: replace(each, driver=COMMAND_DRIVER) for key, each in after_rollouts(assignments).items()}
-    result = await run_once(reconciler := reconciler_for(Request(by_command, adopt, preview, force=True)), name)
-    return result if preview else await with_audit(reconciler.connection, result)
+    return await run_once(reconciler_for(Request(by_command, adopt, preview, force=True)), name)
 
 
 def _left_out(assignment: Assignment) -> AddonResult:

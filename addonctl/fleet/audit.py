@@ -18,7 +18,6 @@ from addonctl.model.audit import Audit, AuditedObject, Finding, Verdict
 from addonctl.model.errors import InvalidInput
 from addonctl.model.fleet import Clusters, Fleet
 from addonctl.model.text import counted
-from addonctl.peers import kkp
 from addonctl.peers.removal import UNNAMED
 
 # Each holds the metadata of a whole cluster. A dead one stops counting after the patience.
@@ -68,8 +67,7 @@ async def _findings(management: Client, cluster: str, membership: Membership) ->
         if not problem:
             async with aclosing(Client(await access_to(management, membership), management.http.timeout)) as client:
                 reading = await read(client, lambda _: None)
-            on_kkp = membership.ref.group_kind == kkp.CLUSTER
-            return audit_of(reading, membership.selection.cluster.read() if on_kkp else None).findings
+            return audit_of(reading, membership.kkp_cluster).findings
     except Exception as error:
         problem = crashes.explain(error, cluster=cluster)
     return [Finding("", "", "", "", "", (AuditedObject(*UNNAMED, Verdict.UNKNOWN, problem),))]

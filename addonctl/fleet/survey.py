@@ -80,6 +80,8 @@ class Survey:
     def __init__(self, management: ClusterConnection, cache: RenderCache, base: Path, only: Sequence[str] = ()) -> None:
         """Relative paths in the cluster's own documents start at `base`. With `only`, other clusters are left out."""
         self._only = only
+        # By Fleet and cluster, as the last run has found them.
+        self.members: dict[str, dict[str, Membership]] = {}
         self._client, self._installation = management.client, management.installation
         self._cache, self._base = cache, base
         self._limiter = Limiter(_AT_ONCE, patience=_PATIENCE, busy=lambda: cache.busy)
@@ -94,7 +96,7 @@ class Survey:
     ) -> list[ClusterResult]:
         """`rivals` are other Fleets, which may drive the same addons. `supposed` records replace the stored ones."""
         known = await self._documents(fleets, given, supposed)
-        members = {fleet.name: await self._members(fleet) for fleet in (*rivals, *fleets)}
+        members = self.members = {fleet.name: await self._members(fleet) for fleet in (*rivals, *fleets)}
         chosen = select({name for fleet in fleets for name in members[fleet.name]}, self._only)
         by_cluster: dict[str, dict[str, Membership]] = {}
         for fleet, found in sorted(members.items()):

@@ -16,6 +16,7 @@ from addonctl.model.fleet import Fleet, FleetAddon
 from addonctl.model.objects import SECRET, Obj, Ref, annotations, dig, digest, labels, terminating
 from addonctl.model.source import keys_of
 from addonctl.model.state import State
+from addonctl.peers import kkp
 
 PAUSED, UNREADY, DELETING = IDLE = ("paused", "unready", "deleting")
 UNREACHABLE = "unreachable"
@@ -84,6 +85,10 @@ class Membership:
     problem: str = ""
     secrets: tuple[Ref, ...] = ()
     keys: tuple[str, ...] = ()
+
+    @property
+    def kkp_cluster(self) -> Obj | None:
+        return self.selection.cluster.read() if self.ref.group_kind == kkp.CLUSTER else None
 
 
 def cluster_name(ref: Ref) -> str:

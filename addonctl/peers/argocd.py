@@ -11,7 +11,7 @@ from addonctl.model.apis import Apis
 from addonctl.model.audit import Verdict
 from addonctl.model.objects import CONFIG_MAP, CRD, STATEFUL_SET, Obj, Ref, dig
 from addonctl.peers.objects import ClusterObjects, Live, scoped
-from addonctl.peers.removal import UNNAMED, Fate, Removal, destroyed, judged, kept, name_of, unknown
+from addonctl.peers.removal import HOOK_DOUBT, UNNAMED, Fate, Removal, destroyed, judged, kept, name_of, unknown
 
 APPLICATION = ("argoproj.io", "Application")
 APPLICATION_SET = ("argoproj.io", "ApplicationSet")
@@ -27,6 +27,7 @@ _FIX = 'Annotate {} with "argocd.argoproj.io/sync-options: Prune=false,Delete=fa
 _NO_FINALIZER = unknown(
     'The Application has no finalizer, so kubectl would leave it, but "argocd app delete" adds one.'
 )
+_UNREAD_SETTINGS = {UNNAMED: "argocd-cm cannot be read, and it says which objects Argo CD tracks."}
 _ELSEWHERE = unknown("It has the marks of an Application that is gone, unreadable or in another cluster.")
 
 
@@ -124,7 +125,9 @@ def removals(cluster: ClusterObjects) -> Iterator[Removal]:
         tracking = tracking_of(names, settings, major, objects)
         if tracking.labels:
             objects += filter(tracking.tracks, cluster.objects.values())
-        yield from _of_application(cluster, ref, body, tracking, [*resources, *(each.ref for each in objects)])
+        found = _of_application(cluster, ref, body, tracking, [*resources, *(each.ref for each in objects)])
+        unread = settings is None and (settings_of(ref, body) in cluster.objects or CONFIG_MAP in cluster.unread)
+        yield from (replace(each, doubts=_UNREAD_SETTINGS | dict(each.doubts)) if unread else each for each in found)
     for name in sorted(marked.keys() - local):
         fates = {each.ref: _by_marks_alone(each) for each in marked[name]}
         yield Removal("argocd", APPLICATION[1], name.replace("_", "/"), "delete", fates, _FIX)
@@ -154,7 +157,7 @@ def _of_application(
     fates = judged(cluster, (each for each in objects if each != ref), partial(_delete_rule, tracking, defaults))
     if not (cascades := finalizers(body, CASCADE_FINALIZER)):
         fates = {each: _NO_FINALIZER if fate.verdict is Verdict.DESTROYED else fate for each, fate in fates.items()}
-    hooks = {UNNAMED: "A delete hook runs with its own rights, and may delete anything."}
+    hooks = {UNNAMED: HOOK_DOUBT}
     yield replace(
         removal,
         fates=fates,

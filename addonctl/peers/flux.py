@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 from addonctl.model import wellknown
+from addonctl.model.apis import Apis
 from addonctl.model.audit import Verdict
 from addonctl.model.objects import SECRET, GroupKind, Obj, Ref, dig
 from addonctl.peers import helm
@@ -77,8 +78,9 @@ def _of_kustomization(cluster: ClusterObjects, ref: Ref, body: Obj) -> Iterator[
         yield replace(delete, doubts=_REMOTE)
         return
     prunes, policy = dig(body, "spec", "prune") is True, dig(body, "spec", "deletionPolicy") or "MirrorPrune"
-    entries = [_entry(cluster, each["id"]) for each in dig(body, "status", "inventory", "entries") or ()]
-    fates = judged(cluster, entries, partial(_kustomization_rule, ref))
+    if None in (entries := inventory(cluster.apis, body)):
+        delete = replace(delete, doubts={UNNAMED: "Its inventory has an entry that cannot be read."})
+    fates = judged(cluster, filter(None, entries), partial(_kustomization_rule, ref))
     if is_suspended(body):
         fates = dict.fromkeys(fates, _SUSPENDED)
     deletes = prunes if policy == "MirrorPrune" else policy != "Orphan"
@@ -88,11 +90,17 @@ def _of_kustomization(cluster: ClusterObjects, ref: Ref, body: Obj) -> Iterator[
         yield replace(delete, trigger="prune", fates=fates, fired_by=None)
 
 
-def _entry(cluster: ClusterObjects, text: str) -> Ref:
+def inventory(apis: Apis, kustomization: Obj) -> list[Ref | None]:
+    return [_entry(apis, str(dig(each, "id"))) for each in dig(kustomization, "status", "inventory", "entries") or ()]
+
+
+def _entry(apis: Apis, text: str) -> Ref | None:
     """From NAMESPACE_NAME_GROUP_KIND, in which two underscores stand for a colon in the name."""
+    if text.count("_") < len(Ref._fields) - 1:
+        return None
     namespace, rest = text.split("_", 1)
     name, group, kind = rest.rsplit("_", 2)
-    return scoped(cluster.apis, group, kind, namespace, name.replace("__", ":"))
+    return scoped(apis, group, kind, namespace, name.replace("__", ":"))
 
 
 def _kustomization_rule(kustomization: Ref, live: Live) -> Fate:

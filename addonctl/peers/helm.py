@@ -10,7 +10,7 @@ from addonctl.model import wellknown, yamlio
 from addonctl.model.apis import Apis
 from addonctl.model.objects import CONFIG_MAP, SECRET, SERVICE_ACCOUNT, Obj, Ref, annotations, dig, group_kind_of
 from addonctl.peers.objects import ClusterObjects, Live, scoped
-from addonctl.peers.removal import UNNAMED, Fate, Removal, destroyed, judged, kept, unknown
+from addonctl.peers.removal import HOOK_DOUBT, UNNAMED, Fate, Removal, destroyed, judged, kept, unknown
 
 # The namespace of a release's records, and its name.
 ReleaseKey = tuple[str, str]
@@ -46,6 +46,8 @@ class Release:
 def release_of(record: Obj, apis: Apis) -> Release:
     """Raises ValueError, LookupError, TypeError or AttributeError for a record that is not as Helm writes it."""
     namespace, fates, delete_hooks = record["namespace"], dict[Ref, Fate](), []
+    if not isinstance(namespace, str):
+        raise TypeError
     if dig(record, "info", "status") == "uninstalled":
         return Release(namespace)
     for file in dig(record, "chart", "files") or ():
@@ -69,7 +71,7 @@ def _replaces(hook: Obj) -> bool:
 def _objects(text: str, namespace: str, apis: Apis) -> Iterator[tuple[Ref, Obj]]:
     """Each with its document. Helm reads the annotations of a `List`, and not those of its items."""
     try:
-        documents = yamlio.parse(_BULK.sub("", text).encode(), "manifest")
+        documents = yamlio.parse(_BULK.sub("", f"{text}\n").encode(), "manifest")
     except ValueError:
         # An alias may refer to a block that was left out.
         documents = yamlio.parse(text.encode(), "manifest")
@@ -100,7 +102,7 @@ def uninstall(cluster: ClusterObjects, key: ReleaseKey, release: Release) -> Rem
     return replace(
         removal,
         fates=judged(cluster, release.fates, rule),
-        doubts=dict.fromkeys(release.delete_hooks, "A delete hook runs with its own rights, and may delete anything."),
+        doubts=dict.fromkeys(release.delete_hooks, HOOK_DOUBT),
         doubts_fix="Read the hook, or uninstall with --no-hooks.",
     )
 
@@ -108,11 +110,12 @@ def uninstall(cluster: ClusterObjects, key: ReleaseKey, release: Release) -> Rem
 def without_records(cluster: ClusterObjects, known: Container[tuple[str, str]]) -> Iterator[Removal]:
     """Releases of which only marks show. `known` has the namespace and name of those that have or had a record."""
     marked = defaultdict[tuple[str, str], list[Ref]](list)
+    # Where all records can be seen, what has marks and a keep annotation is what a past uninstall has left.
+    unread = SECRET in cluster.unread or CONFIG_MAP in cluster.unread
     for live in cluster.objects.values():
-        # What a past uninstall has kept still has its marks.
         if (name := live.annotations.get(wellknown.HELM_RELEASE)) and not live.owners:
             key = live.annotations.get(wellknown.HELM_NAMESPACE, ""), name
-            marked[key] += [live.ref] * (wellknown.HELM_KEEP not in live.annotations)
+            marked[key] += [live.ref] * (unread or wellknown.HELM_KEEP not in live.annotations)
     fate = unknown("It has Helm's marks, and the release's record is lost, unreadable or outside the cluster.")
     for key, refs in marked.items():
         if refs and key not in known:

@@ -44,11 +44,9 @@ class Live:
 
     @property
     def addon(self) -> str:
-        """The addon whose object it is. Controllers copy labels to what they own, and to a Service's Endpoints."""
-        copied = self.owners or self.ref.kind == "Endpoints" or wellknown.OWNER_LABEL not in self.labels
-        return (
-            "" if copied else self.labels.get(wellknown.ADDON_LABEL) or self.labels.get(wellknown.INVENTORY_LABEL, "")
-        )
+        """The addon that its labels name."""
+        named = self.labels.get(wellknown.ADDON_LABEL) or self.labels.get(wellknown.INVENTORY_LABEL, "")
+        return named if wellknown.OWNER_LABEL in self.labels else ""
 
 
 def scoped(apis: Apis, group: str, kind: str, namespace: str, name: str) -> Ref:
@@ -76,6 +74,13 @@ class ClusterObjects:
 
     def bodies_of(self, group_kind: GroupKind) -> Iterable[tuple[Ref, Obj]]:
         return ((each.ref, self.bodies[each.ref]) for each in self.by_kind[group_kind])
+
+    def addon_of(self, ref: Ref) -> str:
+        """The addon whose object it is. Controllers copy labels to what they own, and to a Service's Endpoints."""
+        if (live := self.objects.get(ref)) is None or not live.addon or ref.kind == "Endpoints":
+            return ""
+        owners = filter(None, (self.objects.get(each.ref) for each in live.owners))
+        return "" if any(each.addon == live.addon for each in owners) else live.addon
 
     def holds_data(self, group_kind: GroupKind) -> bool:
         return group_kind in (CRD, NAMESPACE, CLAIM) or group_kind in self.crd_of

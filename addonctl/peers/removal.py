@@ -10,6 +10,7 @@ from addonctl.peers.objects import ClusterObjects, Live
 
 # Stands for objects that cannot even be named.
 UNNAMED = Ref("", "", "", "")
+HOOK_DOUBT = "A delete hook runs with its own rights, and may delete anything."
 
 
 class Fate(NamedTuple):

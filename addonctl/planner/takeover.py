@@ -38,7 +38,8 @@ def adopt(inputs: PlanInput, desired: Desired, predecessor: Predecessor) -> Plan
     taken = {
         ref: Live.of(ref, observed.get(ref) or {}, observed.apis) for ref, (_, step) in found.items() if step.entry
     }
-    managers, rendered = gitops.managers_of(observed, list(taken.values())), [found[ref][0].body for ref in taken]
+    managers = gitops.managers_of(observed, list(taken.values()), {(inputs.addon.namespace, release)})
+    rendered = [found[ref][0].body for ref in taken]
     steps = [
         _without_marks(inputs, step, gitops.without_marks(taken[ref], wanted.body, managers)) if ref in taken else step
         for ref, (wanted, step) in found.items()
@@ -57,8 +58,15 @@ def adopt(inputs: PlanInput, desired: Desired, predecessor: Predecessor) -> Plan
 
 
 def _mismatch(predecessor: Predecessor, managers: Sequence[Manager], steps: Sequence[Step]) -> str:
-    """Why the objects are not what --from-flux expects."""
-    if not (predecessor.flux and any(step.action is Action.ADOPT for step in steps)):
+    """Why the objects are not those of the tool that was named."""
+    if not any(step.action is Action.ADOPT for step in steps):
+        return ""
+    if predecessor.argocd and not any(each.tool == "argocd" for each in managers):
+        return (
+            "no Application that can be seen here tracks its objects. One in another cluster may track them by a "
+            "chart's own label. Make sure that none does, and then run a plain adopt."
+        )
+    if not predecessor.flux:
         return ""
     if not (predecessor.helm or any(each.tool == "flux" for each in managers)):
         return "none of the objects that the addon renders has Flux's labels. Check its source and namespace."

@@ -5,7 +5,7 @@ addonctl never writes those objects: it prints the commands.
 
 import json
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from addonctl.model.guard import guard
@@ -42,15 +42,11 @@ def bodies(observed: Observed, group_kind: GroupKind) -> Mapping[Ref, Obj]:
     return observed.list_if_allowed(group_kind, full=True) or {}
 
 
-def managers_of(observed: Observed, objects: Sequence[Live]) -> list[Manager]:
-    found = []
-    for kind in flux.KINDS:
-        named = {
-            flux.manager(e.labels, kind) for e in objects if not (kind == flux.KUSTOMIZATION and flux.is_ignored(e))
-        }
-        for ref in sorted(filter(None, named)):
-            body = bodies(observed, kind).get(ref)
-            found.append(Manager(ref, None if body is None or flux.is_remote(body) else body))
+def managers_of(
+    observed: Observed, objects: Sequence[Live], releases: Container[tuple[str, str]] = ()
+) -> list[Manager]:
+    """`releases` are the objects' Helm releases, by the objects' namespace and by name."""
+    found = list(_of_flux(observed, objects, releases))
     applications = list(_applications(observed, objects))
     known = {name for each in applications if each.tracking for name in each.tracking.names}
     marks = {argocd.marked_by(each.labels, each.annotations) for each in objects} - {""}
@@ -59,6 +55,24 @@ def managers_of(observed: Observed, objects: Sequence[Live]) -> list[Manager]:
         *applications,
         *(Manager(Ref(*argocd.APPLICATION, "", name), None) for name in sorted(marks - known)),
     ]
+
+
+def _of_flux(observed: Observed, objects: Sequence[Live], releases: Container[tuple[str, str]]) -> Iterator[Manager]:
+    """Also by its inventory or its release, since it would put back the labels that an earlier adoption removed."""
+    heeded = [each for each in objects if not flux.is_ignored(each)]
+    refs = {each.ref for each in heeded}
+    named = {flux.manager(each.labels, flux.KUSTOMIZATION) for each in heeded}
+    named |= {flux.manager(each.labels, flux.HELM_RELEASE) for each in objects}
+    local = {
+        ref: body for kind in flux.KINDS for ref, body in bodies(observed, kind).items() if not flux.is_remote(body)
+    }
+    for ref, body in local.items():
+        if ref.group_kind == flux.HELM_RELEASE:
+            (_, name), namespace = flux.release_of(ref, body)
+            named.add(ref if (namespace, name) in releases else None)
+        elif not refs.isdisjoint(flux.inventory(observed.apis, body)):
+            named.add(ref)
+    return (Manager(ref, local.get(ref)) for ref in sorted(filter(None, named)))
 
 
 def _applications(observed: Observed, objects: Sequence[Live]) -> Iterator[Manager]:

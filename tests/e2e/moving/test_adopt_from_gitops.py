@@ -124,7 +124,8 @@ def test_a_tracking_label_goes_unless_the_source_sets_it_and_then_the_applicatio
     app = application(w, w.name, w.config_map(), by_label=True)
     addon = w.addon(with_meta(w.config_map(), labels=label if rendered else {}))
     stop_as_told(w, adopt(w, addon, from_argocd=True))
-    assert SAFE in adopt(w, addon, from_argocd=True).message
+    assert not rendered or "plain adopt" in adopt(w, addon, from_argocd=True).message
+    assert SAFE in adopt(w, addon, from_argocd=not rendered).message
     assert (label.items() <= w.api.get(w.config_map())["metadata"]["labels"].items(), not w.api.get(app)) == (
         rendered,
     ) * 2
@@ -141,6 +142,25 @@ def test_plain_adopt_removes_the_marks_and_warns_also_when_they_have_come_back(w
         w.api.label(w.config_map(), labels)
     w.api.patch(made, {"spec": {"suspend": True}})
     assert SAFE in adopt(w, addon).message
+
+
+def test_a_plain_adoption_does_not_hide_flux_from_the_next_one(w):
+    addon = w.chart(w.config_map(), w.account())
+    helm_release(w, "app", w.folder / "app", f"{w.name}-flux")
+    kustomization(w, "infra", w.account())
+    assert adopt(w, addon).changed
+    assert stop_as_told(w, adopt(w, addon, from_helm=f"{w.name}-flux/app")) == ["patch app", "patch infra"]
+
+
+def test_there_is_no_all_clear_for_an_owned_object_or_beside_a_record_that_cannot_be_read(w):
+    w.helm("install", "other", w.chart_folder(w.account()))
+    w.api.create(owned_by(w.config_map(), w.api.get(w.account())))
+    assert "other could still delete ConfigMap" in adopt(w, w.addon(w.config_map())).warnings[0]
+    w.api.patch(record := w.secret("sh.helm.release.v1.other.v1"), {"stringData": {"release": "damaged"}})
+    try:
+        assert "could not read the Helm release" in adopt(w, w.addon(w.config_map())).warnings[0]
+    finally:
+        w.api.delete(record)
 
 
 def test_a_tool_that_cannot_be_seen_is_not_taken_for_stopped(w):

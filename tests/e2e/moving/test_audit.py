@@ -11,7 +11,7 @@ import pytest
 
 from tests.support import peers, planes
 from tests.support.audits import assert_gone, audit, data_in, finding, foretold, row_of, verdicts
-from tests.support.fleets import join
+from tests.support.fleets import fleet, join
 from tests.support.gitops import application, helm_release, kustomization
 from tests.support.platforms import kkp_cluster
 from tests.support.shapes import RBAC, owned_by, with_meta
@@ -61,6 +61,7 @@ def test_the_worst_comes_first_in_80_columns_and_it_only_reads_and_shows_no_secr
     w.api.call("DELETE", w.api.path(w.custom(), named=False))
 
 
+@pytest.mark.long
 def test_an_empty_cluster_passes_the_check_and_a_terminal_gets_progress(alone):
     ours, theirs = pty.openpty()
     done = subprocess.run(
@@ -126,6 +127,7 @@ def test_a_deleted_helm_release_or_application_fires_its_own_rule(w):
     }
 
 
+@pytest.mark.long
 def test_an_application_never_deletes_a_crd_but_can_prune_one(w):
     claims = [
         w.claim(),
@@ -169,6 +171,7 @@ def test_marks_and_destinations_of_another_cluster_are_unknown(w):
     assert row_of(finding(findings, *names[0]), w.crd())["resources"] == 1
 
 
+@pytest.mark.long
 def test_what_a_role_may_not_read_is_unknown_and_never_zero(w):
     w.helm("install", "app", w.chart_folder(w.crd(), w.namespace(f"{w.name}-data")))
     w.api.create(w.custom())
@@ -194,9 +197,7 @@ def test_what_a_role_may_not_read_is_unknown_and_never_zero(w):
     assert {(each["verdict"], each["resources"]) for each in found["objects"]} == {("unknown", None)}
 
 
-@pytest.mark.parametrize(
-    "text", [b"canary", b'{"namespace": "x", "manifest": "a: [canary"}', b'{"namespace": "x", "hooks": 7}']
-)
+@pytest.mark.parametrize("text", [b"canary", b'{"namespace": "x", "manifest": "a: [canary"}', b'{"namespace": []}'])
 def test_a_damaged_record_is_unknown_and_is_not_quoted(w, text):
     labels = {"owner": "helm", "name": "app", "version": "1"}
     w.api.create(
@@ -246,6 +247,7 @@ def test_an_olm_extension_takes_its_crds_as_the_garbage_collector_shows(alone):
     assert_gone(w.api, before, foretold(before, [found]) | itself)
 
 
+@pytest.mark.long
 def test_kkps_toggles_with_no_fleet_document(w, alone, corpus):
     w = World(w.sandbox, w.folder)
     cluster, status, pause = kkp_cluster(w, corpus, alone)
@@ -269,7 +271,13 @@ def test_kkps_toggles_with_no_fleet_document(w, alone, corpus):
     alone.api.label(alone.crd(), {"apps.kubermatic.k8c.io/managed-by": "cluster-backup-velero-controller"})
     assert toggles()["backupConfig"] == (w.name, "off", 1)
 
+    w.api.patch(cluster, {"spec": {"pause": False}})
+    entry = {"name": "app", "default": "enabled"}
+    file = w.save(w.addon(alone.crd()), fleet(entry, clusters={"provider": "kkp"}))
+    assert "KKP toggle backupConfig could still delete" in w.cli("adopt", "-f", file, "--fleet=fleet", "--yes").stdout
 
+
+@pytest.mark.long
 def test_a_cluster_of_a_fleet_that_cannot_be_read_is_unknown_and_stops_no_other(w):
     w.helm("install", "app", w.chart_folder(w.claim()))
     join(w, "good", w.kubeconfig)

@@ -204,6 +204,7 @@ def test_upstream_charts(helms, alone, corpus, major):
     assert len(uninstall_and_compare(w, releases.values(), findings)) >= 4
 
 
+@pytest.mark.long
 def test_a_delete_hook_makes_all_that_is_kept_unknown(alone):
     r = Release(alone, "helm")
     r.install(hook(r.job(), "pre-delete"), hook(r.account(), "pre-delete"), crds=[r.crd()])

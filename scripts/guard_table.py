@@ -22,6 +22,7 @@ GUARDS = [
     ("planner.takeover._without_marks", "step", "plain_adopt_removes_the_marks"),
     # library
     ("controller.embedded.rollouts.knows_all_clusters", "True", "restarts_with_a_new_revision"),
+    ("controller.reconciler.cluster.is_unproven", "False", "names_anothers_address"),
     ("kube.kubeconfig.may_be_content", "False", "content_that_is_given_as_a_path"),
     # controller, fleet
     ("controller.reconciler.fleet._makes_no_revision", "''", "refused_commit_reach_no_cluster"),

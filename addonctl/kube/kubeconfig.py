@@ -64,8 +64,8 @@ class Access:
 
     @property
     def address(self) -> str:
-        """Two kubeconfigs with the same one lead to the same cluster. Behind two proxies, one server may be two."""
-        return f"{self.server} {self.cluster.get('proxy-url', '')}"
+        """Two kubeconfigs with the same one lead to the same cluster. By proxy or TLS name, one server may be two."""
+        return " ".join([self.server, *(str(self.cluster.get(key, "")) for key in ("proxy-url", "tls-server-name"))])
 
     @property
     def in_cluster(self) -> bool:

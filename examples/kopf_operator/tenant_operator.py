@@ -108,6 +108,8 @@ async def reconcile(*, body: kopf.Body, memo: kopf.Memo, **_: Any) -> None:
 @kopf.on.delete(GROUP, VERSION, PLURAL)
 async def finalize(*, body: kopf.Body, memo: kopf.Memo, **_: Any) -> None:
     platform: Platform = memo.platform
-    result = await platform.controller.remove(await platform.cluster_of(body))
+    # After a timeout, Kopf calls this again. The removal goes on meanwhile.
+    async with asyncio.timeout(300):
+        result = await platform.controller.remove(await platform.cluster_of(body))
     if not result.ok:
         raise kopf.TemporaryError(result["velero"].message, delay=30)

@@ -13,6 +13,7 @@ from addonctl.engine.request import States
 from addonctl.kube import kubeconfig as kubeconfigs
 from addonctl.kube.kubeconfig import Access
 from addonctl.library.arguments import as_json
+from addonctl.model import nesting
 from addonctl.model.errors import InvalidInput
 from addonctl.model.objects import Obj
 from addonctl.model.state import State
@@ -28,7 +29,7 @@ class ManagedCluster:
     # A path is trusted. Content, as bytes or a mapping, may name no program and no file.
     kubeconfig: bytes | Mapping[str, Any] | str | os.PathLike[str] | None = field(repr=False)
     paused: bool = False
-    # By addon. One that is left out is unmanaged, whatever its document says.
+    # By addon. One that is left out is unmanaged whatever its document says, unless a fleet's entry has a default.
     states: States = field(default_factory=dict)
     # By addon: values that are merged over its document's.
     values: Mapping[str, Mapping[str, Any]] = field(default_factory=dict, repr=False)
@@ -94,7 +95,8 @@ def _with_its_parts(bare: HostedCluster, cluster: ManagedCluster) -> HostedClust
         raise InvalidInput(f"its {part} are not a mapping.")
     if not all(isinstance(text, str) for pair in cluster.labels.items() for text in pair):
         raise InvalidInput("its labels must be text.")
-    kubeconfig = cluster.kubeconfig
+    if isinstance(kubeconfig := cluster.kubeconfig, Mapping) and nesting.too_deep(kubeconfig):
+        raise InvalidInput(f"its kubeconfig {nesting.TOO_DEEP}.")
     return replace(
         bare,
         kubeconfig=copy.deepcopy(dict(kubeconfig)) if isinstance(kubeconfig, Mapping) else kubeconfig,

@@ -81,17 +81,17 @@ class Controller:
 
     async def run(self) -> NoReturn:
         """If the provider's watch ends, its last snapshot stays in force. If it raises, so does this."""
+        if self._results.running:
+            raise AddonctlError("the controller is running already.")
         async with AsyncExitStack() as stack:
-            client = None
+            client, self._results.running = None, True
+            stack.callback(self._ended)
             if self._kubeconfig is not None or self._inputs.documents.fleet:
                 access = await asyncio.to_thread(kubeconfigs.resolve, self._kubeconfig, None)
                 client = await stack.enter_async_context(aclosing(Client(access)))
                 await client.discovery()
-            if self._run:
-                raise AddonctlError("the controller is running already.")
             self._management = ClusterConnection(client, self._options.installation, client) if client else None
             self._run = Run(self._host, self._options, Runtime(Tasks(), ControllerMetrics.of(self._registry)), client)
-            stack.callback(self._ended)
             await self._run.run()
 
     def _ended(self) -> None:
@@ -126,11 +126,10 @@ class Controller:
     async def remove(self, cluster: ManagedCluster) -> Result:
         """For a finalizer: disable the cluster's enabled addons, wait, and drop the cluster if the result is `ok`."""
         given = hosted.read(cluster)
-        with self._inputs.removing(given.name):
-            self._inputs.set_one(given)
+        with self._inputs.removing(given):
             result = await self._results.settled(given.name)
         if all(each.phase in (Phase.REMOVED, Phase.UNMANAGED) for each in result):
-            self.drop_cluster(given.name)
+            self._inputs.drop(given.name, removed=True)
         return result
 
     @property

@@ -2,7 +2,6 @@
 
 import itertools
 import threading
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -21,12 +20,20 @@ class Said:
     complete: bool
 
 
+@dataclass(slots=True)
+class _Removal:
+    generation: int | None = None
+    # The calls of `Controller.remove` that wait for it now.
+    calls: int = 0
+    done: bool = False
+
+
 class Inputs:
     def __init__(self, documents: HostedDocuments) -> None:
         self.documents, self.clusters = documents, dict[str, HostedCluster]()
         # Is called after each change, on the thread that made it.
         self.changed: Callable[[], object] = lambda: None
-        self._dropped, self._complete, self._removing = set[str](), False, Counter[str]()
+        self._dropped, self._complete, self._removals = set[str](), False, dict[str, _Removal]()
         self._lock, self._requests = threading.RLock(), itertools.count(1)
 
     @contextmanager
@@ -46,7 +53,7 @@ class Inputs:
 
     def set_one(self, cluster: HostedCluster) -> None:
         with self._changing():
-            self.clusters[cluster.name] = self._continued(cluster)
+            self.clusters |= self._continued(cluster)
 
     def set_all(self, clusters: Iterable[HostedCluster]) -> None:
         by_name = dict[str, HostedCluster]()
@@ -54,16 +61,28 @@ class Inputs:
             twice = HostedCluster(each.name, problem="the provider gave two clusters this name.")
             by_name[each.name] = twice if each.name in by_name else each
         with self._changing():
-            self.clusters, self._complete = {name: self._continued(each) for name, each in by_name.items()}, True
+            self._removals = {name: each for name, each in self._removals.items() if name in by_name or each.calls}
+            self.clusters = {name: now for each in by_name.values() for name, now in self._continued(each).items()}
+            self._complete = True
 
-    def _continued(self, cluster: HostedCluster) -> HostedCluster:
-        before = self.clusters.get(cluster.name, cluster)
-        return replace(cluster, request=before.request, removing=cluster.name in self._removing)
+    def _continued(self, cluster: HostedCluster) -> dict[str, HostedCluster]:
+        """Nothing for one that has been removed. Its object outlasts that until the host has dropped its finalizer."""
+        name, removal = cluster.name, self._removals.get(cluster.name)
+        if removal and not removal.calls and removal.generation != cluster.generation:
+            del self._removals[name]
+        elif removal and removal.done:
+            return {}
+        request = self.clusters.get(name, cluster).request
+        return {name: replace(cluster, request=request, removing=name in self._removals)}
 
-    def drop(self, name: str) -> None:
+    def drop(self, name: str, *, removed: bool = False) -> None:
         with self._changing():
             self.clusters.pop(name, None)
             self._dropped.add(name)
+            if not removed:
+                self._removals.pop(name, None)
+            elif name in self._removals:
+                self._removals[name].done = True
 
     def ask_for_a_pass(self, name: str) -> None:
         with self._changing():
@@ -71,12 +90,14 @@ class Inputs:
                 self.clusters[name] = replace(self.clusters[name], request=next(self._requests))
 
     @contextmanager
-    def removing(self, name: str) -> Iterator[None]:
-        """Meanwhile, no snapshot and no other call enables one of the cluster's addons again."""
+    def removing(self, cluster: HostedCluster) -> Iterator[None]:
+        """From now on, no snapshot and no other call enables one of this generation's addons again."""
         with self._lock:
-            self._removing += Counter([name])
+            removal = self._removals.setdefault(cluster.name, _Removal())
+            removal.generation, removal.calls, removal.done = cluster.generation, removal.calls + 1, False
+            self.set_one(cluster)
         try:
             yield
         finally:
             with self._lock:
-                self._removing -= Counter([name])
+                removal.calls -= 1

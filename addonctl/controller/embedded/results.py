@@ -31,7 +31,8 @@ class Results:
         self._taken: dict[str, dict[str, tuple[Assignment, int]]] = {}
         # By cluster. Results are large, so they are held only while someone waits.
         self._waiters: dict[str, list[_Seen]] = {}
-        self._ended_runs = 0
+        # None until the first run, which a caller may wait for.
+        self.running: bool | None = None
 
     def forget(self, *clusters: str) -> None:
         for name in clusters:
@@ -39,7 +40,7 @@ class Results:
 
     def run_ended(self) -> None:
         self._taken.clear()
-        self._ended_runs += 1
+        self.running = False
 
     async def publish(self, passed: PassResult) -> bool:
         """False if the host's callback has raised."""
@@ -67,12 +68,11 @@ class Results:
     async def settled(self, name: str) -> Result:
         """The host may change or drop the cluster from another thread, so this looks again and again."""
         seen: _Seen = {}
-        runs = self._ended_runs
         self._waiters.setdefault(name, []).append(seen)
         try:
             self._inputs.ask_for_a_pass(name)
             while (result := self._if_settled(self._inputs.clusters.get(name), seen)) is None:
-                if runs != self._ended_runs:
+                if self.running is False:
                     raise AddonctlError("the controller has stopped.")
                 await asyncio.sleep(_POLL_SECONDS)
             return result

@@ -65,7 +65,6 @@ class HostedRollouts:
             await asyncio.sleep(0.02)
         self._missing = set(self.caches.reports.cache)
         wiring.runtime.tasks.spawn(self._stop_waiting(wake))
-        wiring.queues.reports.start(self._reports.reconcile)
         wiring.start_rollouts(fetcher, self._note_status)
         return wiring.start_value_watches(self._passes)
 
@@ -79,6 +78,9 @@ class HostedRollouts:
 
     def set_fleet(self, fleet: Fleet) -> None:
         old, version = self.caches.fleets.cache.get(self._name), digest(fleet.spec.model_dump(mode="json"))
+        if old is None:
+            # Not before: with no Fleet in the cache, every stored report would pass for that of a cluster that is gone.
+            self._wiring.queues.reports.start(self._reports.reconcile)
         if old is None or old.version != version:
             live = {
                 "metadata": {"generation": old.live["metadata"]["generation"] + 1 if old else 1},

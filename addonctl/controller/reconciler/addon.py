@@ -265,8 +265,7 @@ class AddonReconciler:
         """The UID that makes it another's rival is from an old report, and its kubeconfig may lead elsewhere now."""
         if await passes.reach(state):
             self.queue.retry((state.name, name), backoff(0, 30, 30))
-        else:
-            self._identified(state.name)
+        self._identified(state.name)
 
 
 def _held_back(assignment: Assignment) -> list[str]:

@@ -5,10 +5,12 @@ from dataclasses import dataclass
 from functools import partial
 
 from addonctl.controller.reconciler.addon import AddonReconciler
+from addonctl.controller.reconciler.state import ClusterState
 from addonctl.fleet.assign import Documents, assign
 from addonctl.fleet.drivers import DriverIndex
 from addonctl.fleet.toggles import Selection
 from addonctl.kube.kubeconfig import Access
+from addonctl.model.guard import guard
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,6 +23,12 @@ class ClusterSpec:
     # The UID of its kube-system and other identifiers, as far as they are known without asking it.
     uid: str = ""
     address: str = ""
+
+
+@guard
+def is_unproven(state: ClusterState) -> bool:
+    """Anyone can put another cluster's address in a kubeconfig. Without credentials for it, that makes no rival."""
+    return state.unreachable and state.uid is None
 
 
 class ClusterReconciler:
@@ -58,6 +66,8 @@ class ClusterReconciler:
         state = self._addons.clusters.get(cluster)
         asked = state.uid if state and state.access == spec.access else None
         address = spec.access.address if isinstance(spec.access, Access) else spec.address
+        if state and state.access == spec.access and is_unproven(state):
+            address = ""
         for other in self._drivers.update(cluster, [spec.uid if asked is None else asked, address], spec.selections):
             if other != cluster:
                 self._enqueue(other)

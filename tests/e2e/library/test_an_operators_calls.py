@@ -5,12 +5,15 @@ import base64
 import datetime
 import json
 import logging
+from dataclasses import replace
 
 import pytest
+import yaml
 from prometheus_client import CollectorRegistry, Gauge
 
 import addonctl
 from addonctl import ManagedCluster
+from addonctl.controller.embedded import clusters as hosted
 from tests.support.hosts import running
 from tests.support.shapes import simulated, with_meta
 from tests.support.virtual import virtual_fleet
@@ -29,6 +32,7 @@ async def test_whatever_is_wrong_with_one_cluster_is_its_result_and_quotes_no_ku
         "base64 as bytes": {"kubeconfig": base64.b64encode(good)},
         "context": {"kubeconfig": config | {"current-context": token}},
         "plugin": {"kubeconfig": json.dumps(with_plugin).encode()},
+        "a cycle": {"kubeconfig": yaml.safe_load("&a {x: *a}")},
         "none": {"kubeconfig": None},
         "integer key": {"values": {"app": {"ports": {80: "http"}}}},
         "a date": {"values": {"app": {"day": datetime.date.today()}}},
@@ -108,9 +112,23 @@ async def test_a_finalizer_awaits_the_removal_also_after_a_restart(w):
         assert not removal.done()
         w.api.patch(w.config_map(), {"metadata": {"finalizers": None}})
         assert [each.phase for each in await removal] == ["removed", "unmanaged"]
-        await asyncio.sleep(0.2)
+        controller.set_cluster(cluster)
+        await asyncio.sleep(0.5)
         assert not any("cluster" in each.labels for family in registry.collect() for each in family.samples)
-    assert w.api.alive(w.account()) and not w.api.get(w.config_map())
+        assert w.api.alive(w.account()) and not w.api.get(w.config_map())
+        controller.set_cluster(replace(cluster, generation=1))
+        assert (await controller.wait("one"))["app"].phase == "ready"
+
+
+async def test_a_tenant_that_names_anothers_address_does_not_block_it(w):
+    forged = json.loads(w.kubeconfig.read_text())
+    forged["users"][0]["user"] = {"token": "wrong"}
+    async with running(w, w.addon(w.config_map())) as controller, asyncio.timeout(20):
+        controller.set_cluster(ManagedCluster("forged", forged, states={"app": False}))
+        controller.set_cluster(ManagedCluster("real", w.kubeconfig, states={"app": True}))
+        while not (await controller.wait("real")).ok:
+            await asyncio.sleep(0.1)
+        assert "401" in (await controller.wait("forged"))["app"].message
 
 
 async def test_whoever_waits_learns_that_the_controller_has_stopped(w):
@@ -120,6 +138,8 @@ async def test_whoever_waits_learns_that_the_controller_has_stopped(w):
         await asyncio.sleep(0.3)
     with pytest.raises(addonctl.AddonctlError, match="stopped"):
         await waiting
+    with pytest.raises(addonctl.AddonctlError, match="stopped"):
+        await controller.wait("one")
 
 
 class Tenants:
@@ -200,6 +220,13 @@ async def test_a_host_that_restarts_with_a_new_revision_waits_for_the_clusters_t
         tenants.give(controller)
         await tenants.until(has(controller, updated=3), "1", "1", "1+")
     monkeypatch.setattr("addonctl.controller.embedded.rollouts.RETURN_SECONDS", 4)
+    access_to = hosted.access_to
+
+    async def slowly(cluster):
+        await asyncio.sleep(0.3)
+        return await access_to(cluster)
+
+    monkeypatch.setattr(hosted, "access_to", slowly)
     async with tenants.host(tenants.addon("2"), rollout=rollout) as controller:
         tenants.give(controller, 1, 2)
         await asyncio.sleep(3)

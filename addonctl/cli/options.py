@@ -38,7 +38,7 @@ Samples = Annotated[
     Option("--cluster", metavar="FILE", help="Sample cluster objects to resolve Fleets for. Repeats."),
 ]
 KubeVersion = Annotated[str | None, Option(metavar="VERSION", help="The version that charts are told. Default: 1.34.")]
-Force = Annotated[bool, Option("--force", help="Also act on an addon that a controller drove last.")]
+Force = Annotated[bool, Option("--force", help="Also act on an addon that a controller applied last.")]
 Output = Annotated[str | None, Option("--output", "-o", metavar="text|json", help="The result's format.")]
 Everything = Annotated[bool, Option("--all", "-a", help="Show every object, unchanged ones too, and fold no rows.")]
 Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask.")]

@@ -55,7 +55,7 @@ class Request:
     operation: Operation = Apply()
     # Plan, and write nothing.
     preview: bool = False
-    # Also act on an addon that a controller drove last.
+    # Also act on an addon that a controller applied last.
     force: bool = False
     # How old a discovery from before the request may be, for a plan in which nothing hangs on it.
     discovery_max_age: float = 0

@@ -70,7 +70,7 @@ async def _controllers_spec(connection: ClusterConnection, inventory: Inventory,
             return spec_of(addon)
     if not force:
         advice = f"Enable that, or give {option('force')}."
-        raise RollbackRefused(f"a controller drove it last, and its Addon is not enabled. {advice}")
+        raise RollbackRefused(f"a controller applied it last, and its Addon is not enabled. {advice}")
     return None
 
 

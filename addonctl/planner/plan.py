@@ -151,7 +151,7 @@ class Circumstances:
     supplied: Mapping[str, bool] = field(default_factory=dict)
     # What has been due for the removal delay. None for a command, which has no delay.
     overdue: frozenset[Ref] | None = None
-    # A command may act on what a controller drove last.
+    # A command may act on what a controller applied last.
     force: bool = False
     # The revision is one that is rolled back to; and it is that, and not applied whole yet.
     rolled_back: bool = False

@@ -1,4 +1,4 @@
-# docs/metrics.md says what to do about each. Without the operator, "spec" alone is a rule file.
+# docs/runbook.md says what to do about each. Without the operator, "spec" alone is a rule file.
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 metadata:

@@ -1,5 +1,5 @@
 # Addons bring CRDs, roles and webhooks, so installing any addon takes cluster-admin.
-# Whoever may create an Addon has these rights too. docs/controller.md shows how to narrow them.
+# Whoever may create an Addon has these rights too. docs/rbac.md shows how to narrow them.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:

@@ -103,6 +103,39 @@ def test_a_narrowed_role_and_the_policy_against_deleting_crds(alone):
     assert w.api.alive(w.crd()) and w.api.get(w.config_map()) is None
 
 
+def test_the_commands_need_only_what_the_manual_grants(w):
+    def granted(user, writes):
+        """The rows of docs/rbac.md that are not optional, for an addon of a ConfigMap and a Deployment."""
+        checked = "namespaces persistentvolumeclaims persistentvolumes customresourcedefinitions apiservices"
+        checked += " mutatingwebhookconfigurations validatingwebhookconfigurations horizontalpodautoscalers"
+        for namespace, kinds, verbs in (
+            ("", checked, []),
+            ("", "configmaps deployments", writes),
+            ("addonctl-system", "secrets", writes),
+        ):
+            kind, name = "Role" if namespace else "ClusterRole", f"{user}-{len(kinds)}"
+            rules = [{"apiGroups": ["*"], "resources": kinds.split(), "verbs": ["get", "list", *verbs]}]
+            binding = {"roleRef": {"kind": kind, "name": name}, "subjects": [{"kind": "User", "name": user}]}
+            w.api.create(w.make(RBAC, kind, name, namespace, rules=rules))
+            w.api.create(w.make(RBAC, f"{kind}Binding", name, namespace, **binding))
+        return w.impersonating(user)
+
+    w.api.create(w.namespace())
+    w.api.apply(w.make("v1", "Namespace", "addonctl-system", ""))
+    reader, writer = granted(f"{w.name}-reader", []), granted(f"{w.name}-writer", ["create", "patch", "delete"])
+    first, second = (w.addon(w.deployment(), w.config_map(name)) for name in ("first", "second"))
+    assert w.attempt(first, via=reader).phase == "failed"
+    w.enable(first, via=writer, wait=True)
+    assert w.call(lambda cluster: cluster.plan([second], {"app": "enabled"}), reader)["app"].phase == "progressing"
+    assert w.call(lambda cluster: cluster.status("app"), reader)["app"].phase == "ready"
+    w.enable(second, via=writer, wait=True)
+    assert len(w.call(lambda cluster: cluster.history("app"), reader)) == 2
+    w.call(lambda cluster: cluster.rollback("app"), writer)
+    assert w.api.alive(w.config_map("first"))
+    w.disable(first, via=writer)
+    assert w.api.get(w.deployment()) is None
+
+
 @pytest.mark.xdist_group("far")
 def test_prometheus_scrapes_it_and_every_panel_has_data(home, far):
     w, port = home, servers.free_port()
@@ -165,7 +198,7 @@ def test_the_alerts_pass_their_unit_tests_and_each_is_in_the_manual(tmp_path):
     assert done.returncode == 0, done.stdout + done.stderr
     for rule in rules["groups"][0]["rules"]:
         assert f"alertname: {rule['alert']}" in tests
-        assert f"**{rule['alert']}.**" in (ROOT / "docs" / "metrics.md").read_text()
+        assert f"### {rule['alert']}\n" in (ROOT / "docs" / "runbook.md").read_text()
 
 
 @pytest.mark.long

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 import yaml
 
+from addonctl import catalog
 from addonctl.cli.demo import STORY
 from tests.support.controllers import ROOT, controller, put
 from tests.support.fleets import reported
@@ -35,12 +36,19 @@ def run(w, *command):
     return done.stdout
 
 
-def test_the_readme_and_the_move_from_helm(alone):
-    w, shell = alone, partial(run, alone, "bash", "-ec")
-    (w.folder / "hello.yaml").write_text(blocks("README.md", "yaml")[0])
-    shown = shell(next(each for each in blocks("README.md", "sh") if "hello.yaml" in each))
-    assert "2 created" in shown and "1 deleted, 1 kept" in shown
+@pytest.mark.long
+def test_the_readme(alone):
+    """The demo's small chart stands in for the one that would be downloaded."""
+    document = yaml.safe_load(blocks("README.md", "yaml")[0])
+    assert document["spec"]["source"] == yaml.safe_load(catalog.document("velero"))["spec"]["source"]
+    document["spec"]["source"] = {"helm": {"chart": str(STORY / "chart")}}
+    alone.save(document, name="velero.yaml")
+    shown = run(alone, "bash", "-ec", blocks("README.md", "sh")[1])
+    assert "6 created" in shown and "3 deleted, 3 kept" in shown
 
+
+def test_the_move_from_helm(alone):
+    w, shell = alone, partial(run, alone, "bash", "-ec")
     shutil.copytree(STORY / "chart", w.folder / "velero")
     (w.folder / "velero" / "crds" / "crds.yaml").rename(crds := w.folder / "velero" / "templates" / "crds.yaml")
     backups, locations = crds.read_text().split("---\n")
@@ -56,6 +64,13 @@ def test_the_readme_and_the_move_from_helm(alone):
     assert w.api.alive(server) and w.api.get(server)["spec"] == server["spec"]
     shell("helm uninstall velero -n velero")
     assert not w.api.alive(server)
+
+
+@pytest.mark.long
+def test_the_tutorial(alone):
+    (alone.folder / "notes.yaml").write_text(blocks("docs/tutorial.md", "yaml")[0])
+    for commands, promised in zip(blocks("docs/tutorial.md", "sh"), blocks("docs/tutorial.md", "text"), strict=True):
+        assert promised.strip() in run(alone, "bash", "-ec", commands)
 
 
 @pytest.mark.xdist_group("far")

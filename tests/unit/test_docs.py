@@ -68,6 +68,13 @@ def test_the_manual_has_every_reason_flag_metric_and_limit():
     assert {each for each in named if each not in text} == set()
 
 
+def test_the_runbook_has_every_reason_that_blocks():
+    source = "\n".join(each.read_text() for each in (ROOT / "addonctl" / "planner").rglob("*.py"))
+    blocking = {addonctl.Reason[name] for name in re.findall(r"blocker\([\w.]+, Reason\.(\w+)", source)}
+    runbook = (ROOT / "docs" / "runbook.md").read_text()
+    assert len(blocking) > 8 and {each for each in blocking if f"| `{each}` |" not in runbook} == set()
+
+
 def test_the_library_page_has_every_signature():
     functions = {
         name: getattr(addonctl, name)

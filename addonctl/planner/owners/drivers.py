@@ -16,10 +16,10 @@ def describe(inventory: Inventory) -> str:
 
 @guard
 def yields_to_controller(asking: Sibling, inventory: Inventory | None, *, force: bool) -> str:
-    """Why a command may not act, if a controller drove the addon last."""
+    """Why a command may not act, if a controller applied the addon last."""
     if inventory and asking.driver == COMMAND_DRIVER != inventory.driver and not force:
         advice = f"Change it there, or give {option('force')}."
-        return f"a controller ({inventory.driver}) drove it last, and would undo this. {advice}"
+        return f"a controller ({inventory.driver}) applied it last, and would undo this. {advice}"
     return ""
 
 

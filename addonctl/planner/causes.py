@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from addonctl.model.addon import HealthCheck
-from addonctl.model.objects import POD, Obj, Ref, condition, dig, terminating
+from addonctl.model.objects import POD, STATEFUL_SET, Obj, Ref, condition, dig, labels, terminating
 from addonctl.planner import health
 from addonctl.planner.health import Health
 from addonctl.planner.observed import Observed
@@ -38,10 +38,24 @@ def _of_its_pods(observed: Observed, ref: Ref, live: Obj) -> str:
     if (refused := condition(live, "ReplicaFailure")).get("status") == "True":
         return str(refused.get("message", ""))
     selector = ",".join(f"{key}={value}" for key, value in (dig(live, "spec", "selector", "matchLabels") or {}).items())
-    pods = (
-        observed.list_if_allowed(POD, ref.namespace, full=True, selector=selector, reduce=_of_pod) if selector else {}
-    )
-    return next((f"in {pod}, {cause}" for pod, cause in sorted((pods or {}).items())), "")
+    pods = selector and observed.list_if_allowed(POD, ref.namespace, full=True, selector=selector, reduce=_in_trouble)
+    if not pods:
+        return ""
+    pod, (cause, revision) = min(pods.items())
+    if _waits_for_an_old_pod(ref, live, revision):
+        return f"in {pod}, {cause}. Delete that pod: it is from another revision, and is not replaced until it is ready"
+    return f"in {pod}, {cause}"
+
+
+def _in_trouble(pod: Obj) -> tuple[str, str] | None:
+    """The cause, and the revision of its StatefulSet that it was made from."""
+    return (cause, labels(pod).get("controller-revision-hash", "")) if (cause := _of_pod(pod)) else None
+
+
+def _waits_for_an_old_pod(ref: Ref, live: Obj, revision: str) -> bool:
+    """Kubernetes calls this a forced rollback. The pod is not the addon's object, so addonctl may not delete it."""
+    ordered = ref.group_kind == STATEFUL_SET and dig(live, "spec", "podManagementPolicy") != "Parallel"
+    return ordered and bool(revision) and dig(live, "status", "updateRevision") not in (None, revision)
 
 
 def _of_pod(pod: Obj) -> str:

@@ -1,6 +1,7 @@
 """When an addon gets its next pass, if no event brings one sooner."""
 
 import random
+import time
 from dataclasses import dataclass, field, replace
 
 from addonctl.controller.reconciler.contention import Contention
@@ -19,6 +20,8 @@ class RequeueState:
     phase: Phase | None = None
     failures: int = 0
     polls: int = 0
+    # When the first of those polls was, by the monotonic clock.
+    polling_since: float = 0
     contention: Contention = field(default_factory=Contention)
     # The message of a failed hook that is being run again.
     failed_hook: str = ""
@@ -38,6 +41,8 @@ class RequeueState:
     ) -> tuple[float, bool]:
         """The delay, and whether this is a retry. Counts the pass."""
         self.polls = self.polls + 1 if result.phase is Phase.PROGRESSING and not result.changed else 0
+        if self.polls <= 1:
+            self.polling_since = time.monotonic()
         if result.phase in (Phase.FAILED, Phase.BLOCKED):
             self.failures += 1
             # A block and a dead cluster end without an event. A broken source is costly to try.
@@ -47,13 +52,17 @@ class RequeueState:
             self.polls = 0
             return left + 0.01, False
         if result.phase is Phase.PROGRESSING:
-            return backoff(self.polls, 0.5, 15) if isinstance(outcome, Wait) else backoff(self.polls, 10, 120), False
+            return backoff(self.polls, 0.5, 15) if isinstance(outcome, Wait) else self._look_at_pods(), False
         self.failures = 0
         if result.changed and result.warnings:
             # Some warnings hold only for the pass that wrote. One more pass lets the status settle.
             return 1, False
         soon = 60 if _holds_for_a_sibling(result) else self.contention.pause()
         return soon or resync * random.uniform(0.8, 1.2), False
+
+    def _look_at_pods(self) -> float:
+        """No event tells of a pod's trouble. This backs off by time, since a workload's events come in bursts."""
+        return min(max(time.monotonic() - self.polling_since, 10), 120) * random.uniform(0.8, 1)
 
 
 def _is_deleted_hook(resource: ResourceResult) -> bool:

@@ -37,5 +37,7 @@ class Memo(Generic[T]):
     def put(self, location: Hashable, found: T) -> None:
         self._known.put(location, (None, time.monotonic(), found), self._weight(found))
 
-    def forget(self, location: Hashable) -> None:
-        self._known.pop(location)
+    def forget(self, location: Hashable, before: float = math.inf) -> None:
+        """Only if its fetch began before that time."""
+        if (known := self._known.get(location)) and known[1] <= before:
+            self._known.pop(location)

@@ -58,6 +58,19 @@ def test_a_workload_that_is_not_ready_names_its_pods_trouble(w, trouble):
         assert f'Pod/{w.name}/sick, the container "main" waits with {trouble}.' in result.message
 
 
+@pytest.mark.parametrize(
+    ("policy", "revision", "stuck"),
+    [("OrderedReady", "bad", True), ("OrderedReady", "good", False), ("Parallel", "bad", False)],
+)
+def test_a_statefulset_that_waits_for_a_pod_of_another_revision_says_to_delete_it(w, policy, revision, stuck):
+    workload = simulated(w.deployment(kind="StatefulSet", podManagementPolicy=policy), "hang")
+    w.enable(w.addon(workload))
+    w.api.patch(workload, {"status": {"replicas": 1, "updateRevision": "good"}}, "status")
+    troubled_pod(w, {"app": "server", "controller-revision-hash": revision}, "ImagePullBackOff (no such image)")
+    message = w.status().message
+    assert "no such image" in message and ("Delete that pod" in message) == stuck
+
+
 def test_a_hook_that_does_not_finish_names_its_pods_trouble(w):
     addon = w.addon(w.config_map(), simulated(hook(w.job(), "pre-install"), "hang"), hooks=["pre-install"])
     w.attempt(addon, timeout=0)

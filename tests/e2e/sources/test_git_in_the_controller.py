@@ -49,6 +49,18 @@ def test_it_polls_once_for_all_addons_and_clusters(home, repo):
     assert commit[:12] in w.cli("history", "settings", "--fleet=fleet").stdout
 
 
+@pytest.mark.parametrize("branch", ["main", "pushed-just-now"])
+def test_a_new_addon_need_not_wait_for_the_next_poll(home, repo, branch):
+    w = home
+    repo.commit(objects(w, "first", "1"))
+    with git.over_https(w, repo) as server, controller(w):
+        place = git.source(w, server)
+        reaches(w, put(w, addon(w, place, "first"), state="enabled"), "ready")
+        repo.git("checkout", "-B", branch)
+        repo.commit(objects(w, "second", "1"))
+        reaches(w, put(w, addon(w, place | {"branch": branch}, "second"), state="enabled"), "ready")
+
+
 def test_while_the_remote_is_down_repairs_go_on_and_nothing_is_pruned(home, repo):
     w = home
     repo.commit(objects(w, "own", "1") | objects(w, "settings", "1"))

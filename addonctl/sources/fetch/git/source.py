@@ -9,7 +9,7 @@ from functools import partial
 from addonctl.lru import Lru
 from addonctl.model import files, limits
 from addonctl.model.addon import Addon
-from addonctl.model.errors import SourceError
+from addonctl.model.errors import InvalidInput, SourceError
 from addonctl.model.guard import guard
 from addonctl.model.objects import digest
 from addonctl.model.source import GitSource, Source
@@ -25,6 +25,8 @@ from addonctl.sources.fetch.remote import RemoteCharts
 from addonctl.sources.programs import Programs
 
 _REPOSITORIES = 256
+# After a failure, a server's answer serves for only so many seconds.
+_AFTER_A_FAILURE = 3
 
 # The commit of each ref, or why the server could not be asked.
 Refs = Mapping[str, str] | str
@@ -43,6 +45,15 @@ class GitSources:
 
     async def fetch(self, addon: Addon, access: SourceAccess, commit: str = "") -> Artifact:
         """`commit` takes the place of the document's branch or tag."""
+        try:
+            return await self._fetch(addon, access, commit)
+        except (SourceError, InvalidInput) as error:
+            if not (commit or isinstance(error, RemoteDown)):
+                # What a new document names may have been pushed since the last poll.
+                self.expire(addon, older_than=_AFTER_A_FAILURE)
+            raise
+
+    async def _fetch(self, addon: Addon, access: SourceAccess, commit: str) -> Artifact:
         source = addon.spec.source
         assert source and source.git
         git, warnings = source.git, list[str]()
@@ -64,10 +75,10 @@ class GitSources:
             raise RemoteDown(" ".join([*warnings, str(error)])) from None
         return replace(artifact, commit=commit, tag=tag, warnings=tuple(warnings))
 
-    def expire(self, addon: Addon) -> None:
+    def expire(self, addon: Addon, older_than: float = 0) -> None:
         source = addon.spec.source
         assert source and source.git
-        self._refs.forget((source.git.url, source.credentials))
+        self._refs.forget((source.git.url, source.credentials), before=time.monotonic() - older_than)
 
     async def _resolve(self, remote: Remote, source: Source, git: GitSource, access: SourceAccess) -> str:
         async def ask() -> Refs:

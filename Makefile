@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Each worker runs control planes of its own, and waits for them much of the time.
 PYTEST := $(BIN)/pytest -n 3
 
-.PHONY: demo test test-long lint format generate soak test-matrix test-installed check-guards guards mutants bench image-test
+.PHONY: demo test test-long lint format generate soak test-matrix test-installed check-guards guards mutants bench image-test test-cluster
 
 demo: .venv/.installed
 	$(BIN)/addonctl demo
@@ -54,6 +54,9 @@ bench: .venv/.installed
 
 image-test: .venv/.installed
 	$(BIN)/pytest --timeout=1800 tests/image
+
+test-cluster: .venv/.installed
+	$(BIN)/pytest --timeout=1200 tests/cluster
 
 .venv/.installed: pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -9,6 +9,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from tests.cluster import throwaway
 from tests.support.api import Api
 from tests.support.marks import long
 from tests.support.world import ADDONCTL
@@ -61,3 +62,12 @@ def test_the_demo_plays_on_its_own_sandbox(w, environment):
         in done.stdout
     )
     assert w.requests() == []
+
+
+def test_the_tests_with_real_pods_refuse_a_cluster_that_is_not_given_up_to_them(w, monkeypatch):
+    monkeypatch.setenv("KUBECONFIG", str(w.kubeconfig))
+    w.writes()
+    for named, cause in (("", "Name a throwaway"), (w.kubeconfig, "label its kube-system")):
+        with pytest.raises(throwaway.NotThrowaway, match=cause):
+            throwaway.connect(named, w.folder)
+    assert w.writes() == []

@@ -49,7 +49,7 @@ class Record:
     # The Addon's spec at each revision that is in use.
     specs: Mapping[str, Obj] = field(repr=False)
     reached: Mapping[str, str] = field(default_factory=dict)
-    # Clusters that were failing before they were reached. That is not the new revision's fault.
+    # Clusters that were failing before they were reached, and have not been ready since. That is no revision's fault.
     excused: tuple[str, ...] = ()
     # The verdicts on clusters in `reached`, for the revision that each has there. One with neither is in progress.
     failed: tuple[str, ...] = ()

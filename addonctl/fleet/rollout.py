@@ -143,7 +143,9 @@ def with_verdicts(record: Record, clusters: Clusters) -> Record:
             passed.add(name)
         elif phase == Phase.PROGRESSING:
             passed.discard(name)
-    return replace(record, failed=tuple(sorted(failed)), passed=tuple(sorted(passed)))
+    recovered = {name for name, each in clusters.items() if each.phase == Phase.READY}
+    excused = tuple(name for name in record.excused if name not in recovered)
+    return replace(record, failed=tuple(sorted(failed)), passed=tuple(sorted(passed)), excused=excused)
 
 
 @guard

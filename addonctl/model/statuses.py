@@ -142,7 +142,10 @@ class FleetAddonStatus(Output):
     rolled_back_from: str | None = Field(
         default=None, description="The documents' revision, while a rollback holds it off."
     )
-    last_good_revision: str = Field(default="", description="What clusters get that the rollout has not reached.")
+    last_good_revision: str = Field(
+        default="",
+        description="What clusters get that the rollout has not reached. `lost` if the rollout record was lost.",
+    )
     updated: int = Field(default=0, description="Enabled clusters that are ready on `revision`.")
     failed: list[str] | None = Field(default=None, description="The first clusters that fail on `revision`.")
     held: int | None = Field(default=None, description="The number of clusters whose removal waits for `approve`.")

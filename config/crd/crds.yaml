@@ -1410,7 +1410,8 @@ spec:
                       description: The documents' revision, while a rollback holds it off.
                     lastGoodRevision:
                       type: string
-                      description: What clusters get that the rollout has not reached.
+                      description: What clusters get that the rollout has not reached. `lost` if the rollout record
+                        was lost.
                     updated:
                       type: integer
                       description: Enabled clusters that are ready on `revision`.

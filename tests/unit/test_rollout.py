@@ -82,6 +82,15 @@ def test_clusters_that_are_away_or_were_already_failing_hold_nothing_up_and_prov
     assert step(GOOD, NEW, []).phase == step(None, NEW, [(OLD, "ready")]).phase == "complete"
 
 
+@pytest.mark.parametrize("spec", [NEW, NEWER])
+def test_a_cluster_that_was_failing_counts_again_once_it_has_been_ready(spec):
+    rest = [(OLD, "ready")] * 4
+    record = step(GOOD, NEW, [(OLD, "failed"), (OLD, "ready"), *rest]).record
+    record = step(record, NEW, [(NEW, "ready"), (NEW, "progressing"), *rest]).record
+    record = step(record, spec, [(NEW, "ready"), (NEW, "progressing"), *rest]).record
+    assert step(record, spec, [(spec, "failed"), (spec, "progressing"), *rest]).phase == "halted"
+
+
 @pytest.mark.parametrize("later", [(NEW, "failed", "away"), (NEW, "failed", "down"), (NEW, "progressing"), None])
 def test_a_halt_lasts_until_the_failed_cluster_is_ready(later):
     rest = [(OLD, "ready")] * 2

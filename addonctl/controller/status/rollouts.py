@@ -34,7 +34,8 @@ def add(found: Findings, name: str, progress: Progress, reported: Reported, poli
         stages=list(_stages(progress, reported.enabled, policy)) or None,
         waiting=waits[-1] if waits else None,
         rolled_back_from=record.latest if record.is_held_back else None,
-        last_good_revision=record.good,
+        # Never empty, or a second loss of the record would look like a new Fleet.
+        last_good_revision=record.good or "lost",
         updated=_updated(record, reported.enabled),
         failed=list(progress.failed[:_MOST_LISTED]) or None,
         held=len(record.removals.held) or None,

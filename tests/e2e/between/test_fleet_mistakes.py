@@ -11,6 +11,7 @@ from tests.support.api import eventually
 from tests.support.bystanders import repairs
 from tests.support.controllers import controller, put, reaches
 from tests.support.fleets import fleet, join, over_secrets, reported, toggle
+from tests.support.marks import long
 from tests.support.platforms import capi_cluster
 from tests.support.shapes import simulated, with_meta
 from tests.support.virtual import VirtualCluster, virtual_fleet
@@ -149,7 +150,7 @@ def test_a_cluster_that_passes_the_progress_deadline_halts_the_rollout(home):
         eventually(lambda: values(clusters) == ["slow", "slow"])
 
 
-@pytest.mark.parametrize("when", ["running", pytest.param("stopped", marks=pytest.mark.long)])
+@pytest.mark.parametrize("when", ["running", *long("stopped", "twice")])
 def test_a_halt_outlasts_the_loss_of_its_record(home, when):
     w = home
     put(w, w.addon(w.config_map(key="good")))
@@ -170,7 +171,12 @@ def test_a_halt_outlasts_the_loss_of_its_record(home, when):
             all_ready(w, document, clusters)
             bad(w)
             reaches(w, document, "halted")
-            if when == "running":
+            if when == "twice":
+                # After one loss no report has the good revision, since the clusters that run it are blocked.
+                w.api.delete(record)
+                for each in clusters[1:]:
+                    reported(w, each.member, "blocked", "app")
+            if when != "stopped":
                 w.api.delete(record)
                 stays_halted()
                 return

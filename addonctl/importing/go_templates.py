@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 _QUOTED = r"""/\*.*?\*/|"(?:\\.|[^"\\\n])*"|`[^`]*`|'(?:\\.|[^'\\\n])+'"""
-_ACTION = re.compile(rf"\{{\{{((?:{_QUOTED}|(?!\s+-\}}\}}|\s*\}}\}}).)*+)(\s+-\}}\}}|\s*\}}\}})", re.DOTALL)
+# An atomic group, since Python before 3.11.5 gets a possessive repeat of this wrong.
+_ACTION = re.compile(rf"\{{\{{((?>(?:{_QUOTED}|(?!\s+-\}}\}}|\s*\}}\}}).)*))(\s+-\}}\}}|\s*\}}\}})", re.DOTALL)
 _TOKEN = re.compile(rf"{_QUOTED}|[\w.$]+|\s*\||.", re.DOTALL)
 
 

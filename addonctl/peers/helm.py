@@ -28,7 +28,7 @@ _FIX = (
 # A hook of these kinds runs nothing.
 _INERT = (CONFIG_MAP, SECRET, SERVICE_ACCOUNT)
 # Blocks that say nothing of an object's identity. A CRD's is most of a manifest, so parsing them would take most time.
-_BULK = re.compile(r"^(?:spec|data|rules):[ \t]*\n(?:(?:[ #].*|- .*)?\n)*+", re.MULTILINE)
+_BULK = re.compile(r"^(?:spec|data|rules):[ \t]*\n(?:(?:[ #].*|- .*)?\n)*", re.MULTILINE)
 
 
 @dataclass(frozen=True, slots=True)

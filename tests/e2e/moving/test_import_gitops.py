@@ -53,7 +53,7 @@ def test_a_helm_release_keeps_its_values_and_their_order_and_a_broken_one_stops_
             ],
             "upgrade": {"disableHooks": True, "force": True},
         }
-        peers.create(w, "HelmRelease", name, spec)
+        release = peers.create(w, "HelmRelease", name, spec)
         peers.create(w, "HelmRelease", "a-broken", EVERY | {"chartRef": {"kind": "OCIRepository", "name": "gone"}})
         w.writes()
 
@@ -67,6 +67,8 @@ def test_a_helm_release_keeps_its_values_and_their_order_and_a_broken_one_stops_
         assert (found["source"]["helm"]["version"], found["hooks"]) == ("1.0.0", ["post-install"])
         assert found["values"] == {"sizes": {"a": 1}}
         create_secrets(done)
+        assert "suspend" in w.call(lambda cluster: cluster.adopt(addon(done, name), from_helm=name))[name].message
+        w.api.patch(release, {"spec": {"suspend": True}})
         w.call(lambda cluster: cluster.adopt(addon(done, name), from_helm=name))
         planned = w.plan(addon(done, name))
         assert planned.phase != "blocked" and not planned.changed, planned.message

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -21,6 +21,7 @@ class Observation(NamedTuple):
     version: str
     # Differs when the object was edited, relabelled, replaced or deleted, and not for its status.
     essentials: int
+    uid: str = ""
 
 
 _ABSENT = Observation("", 0)
@@ -56,14 +57,19 @@ class DriftInformer:
         self._refs: dict[str, tuple[Ref, ...]] = {}
         # What arrives during an addon's pass is judged after it: mostly it is the pass's own writes.
         self._held: dict[str, dict[Ref, Observation]] = {}
+        # By addon: the UIDs that its last pass deleted. Events from before such a delete may still arrive.
+        self._deleted: dict[str, Collection[str]] = {}
 
     def hold(self, addon: str) -> None:
         self._held.setdefault(addon, {})
 
-    def track(self, addon: str, objects: Mapping[Ref, Obj | None] | None) -> str:
+    def track(self, addon: str, objects: Mapping[Ref, Obj | None] | None, deleted: Collection[str] = ()) -> str:
         """What a pass saw. None leaves it at what the pass before saw. Returns why that cannot be watched, if so."""
         if self._closed:
             return ""
+        self._deleted.pop(addon, None)
+        if deleted:
+            self._deleted[addon] = deleted
         if objects is not None:
             self._replace(addon, objects)
         for ref, observation in self._held.pop(addon, {}).items():
@@ -145,7 +151,7 @@ class DriftInformer:
             wellknown.HELM_RELEASE in annotations(live),
             fields.fingerprint(live, self._manager),
         )
-        return Observation(meta["resourceVersion"], hash(essentials))
+        return Observation(meta["resourceVersion"], hash(essentials), meta["uid"])
 
     def _event(self, ref: Ref, live: Obj | None) -> None:
         known = self._seen.get(ref)
@@ -165,5 +171,6 @@ class DriftInformer:
             self._judge(ref, observation)
 
     def _judge(self, ref: Ref, observation: Observation) -> None:
-        if (known := self._seen.get(ref)) and known[1] != observation:
+        known = self._seen.get(ref)
+        if known and known[1] != observation and observation.uid not in self._deleted.get(known[0], ()):
             self._changed(known[0], ref, known[1].essentials != observation.essentials)

@@ -14,7 +14,7 @@ from addonctl.engine.request import Request
 from addonctl.engine.results import ResultBuilder
 from addonctl.kube.identity import read_uid
 from addonctl.model.objects import Obj, Ref
-from addonctl.model.results import AddonResult, Phase, Reason
+from addonctl.model.results import Action, AddonResult, Phase, Reason
 from addonctl.planner.owners.ownership import shareable
 from addonctl.planner.plan import Plan
 
@@ -41,6 +41,8 @@ class _Seen:
     def __init__(self) -> None:
         # None if it did not get that far.
         self.objects: dict[Ref, Obj | None] | None = None
+        # The UIDs of failed hooks that it has deleted.
+        self.deleted: list[str] = []
 
     def add(self, event: Event) -> None:
         match event:
@@ -49,6 +51,8 @@ class _Seen:
             case Written(step) if self.objects is not None and step.entry and step.live:
                 # The delete of a failed hook is our own, and must not cut the back-off short.
                 self.objects[step.ref] = None if step.failed else step.live
+                if step.failed and step.action is Action.DELETE:
+                    self.deleted.append(step.live["metadata"]["uid"])
 
 
 def _worth_watching(plan: Plan) -> dict[Ref, Obj | None]:
@@ -89,7 +93,7 @@ async def run(
             outcome, builder.result = last.concluded(outcome, builder.result)
         watched = seen.objects
     finally:
-        unwatched = drift.track(name, watched)
+        unwatched = drift.track(name, watched, seen.deleted)
     if isinstance(outcome, Failed) and connection.client.http.cut_off:
         state.unreachable = True
     if unwatched and isinstance(outcome, Done) and builder.result.phase is not Phase.REMOVED:

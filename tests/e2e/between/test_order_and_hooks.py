@@ -5,6 +5,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from aiohttp import web
 
 from tests.support.api import eventually
 from tests.support.controllers import USER, controller, put, reaches
@@ -62,6 +63,30 @@ def test_a_hook_that_always_fails_backs_off_and_shows_as_failed_throughout(home)
             time.sleep(0.05)
     assert phases == {"failed"}
     assert 2 <= sum(each[:2] == ("delete", "jobs") for each in w.writes(USER)) <= 5
+
+
+@pytest.mark.long
+def test_a_hook_that_fails_within_one_pass_backs_off_although_its_events_come_late(home, proxy):
+    w, sent = home, []
+
+    async def deletes_are_answered_before_they_happen(call):
+        if call.write and call.method == "PATCH" and "/jobs/" in call.path:
+            response = await call.forward()
+            await asyncio.sleep(0.2)
+            return response
+        if call.method == "DELETE" and "/jobs/" in call.path:
+            sent.append(time.monotonic())
+            asyncio.get_running_loop().call_later(0.05, w.api.delete, w.job(), False)
+            return web.json_response({"kind": "Status", "status": "Success"})
+        return None
+
+    proxy.rule = deletes_are_answered_before_they_happen
+    job = hook(simulated(w.job(), "fail"), "pre-install", delete_policy="hook-failed")
+    with controller(w, kubeconfig=proxy.kubeconfig):
+        put(w, w.addon(w.config_map(), job, hooks=["pre-install"]), state="enabled")
+        eventually(lambda: len(sent) >= 4)
+    # The third back-off is at least 1.4 s.
+    assert sent[3] - sent[2] > 1.3
 
 
 @pytest.mark.long

@@ -11,7 +11,6 @@ from addonctl.model.errors import InvalidInput
 from addonctl.model.objects import Obj, Ref, dig, labels
 from addonctl.model.redaction import decoded
 
-APPLICATION = ("argoproj.io", "Application")
 # The label of the Secrets in which Argo CD keeps logins.
 LOGINS = "argocd.argoproj.io/secret-type"
 
@@ -52,11 +51,6 @@ class _Application:
         """`status.sync` has what the source resolves to now, which may not be deployed yet."""
         deployed = self.status(source, "revision", "operationState", "syncResult")
         return deployed or self.status(source, "revision", "sync")
-
-
-def home(ref: Ref, obj: Obj) -> str:
-    """Argo CD's own namespace."""
-    return str(dig(obj, "status", "controllerNamespace") or ref.namespace)
 
 
 def convert(ref: Ref, obj: Obj, logins: Mapping[Ref, Obj]) -> list[Draft]:

@@ -3,10 +3,11 @@
 import posixpath
 from collections.abc import Sequence
 
-from addonctl.importing import argocd, helm
+from addonctl.importing import helm
 from addonctl.importing.draft import Draft
 from addonctl.model.objects import CRD, Obj, Ref, annotations, group_kind_of, hook_events
 from addonctl.model.wellknown import RUNNABLE_EVENTS
+from addonctl.peers.argocd import APPLICATION
 from addonctl.sources.fetch.artifact import Artifact
 
 _OF_ARGO_CD = {
@@ -34,7 +35,7 @@ def add_notes(draft: Draft, objects: Sequence[Obj] | None) -> None:
                 f"moving objects that name another namespace into {draft.spec['namespace']} "
                 f"({len(moved) or 'if there are any'}). Set the namespace in the source."
             )
-    for key, what in _OF_ARGO_CD.items() if draft.origin.group_kind == argocd.APPLICATION else ():
+    for key, what in _OF_ARGO_CD.items() if draft.origin.group_kind == APPLICATION else ():
         if count := sum(key in annotations(each) for each in objects or ()):
             draft.lose(f"{what}. The annotation {key} is on {count} of the objects.")
     if draft.spec.get("crds") == "external" and (objects is None or CRD in map(group_kind_of, objects)):

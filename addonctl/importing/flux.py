@@ -10,9 +10,7 @@ from addonctl.importing import flux_sources, helm, kustomize, parameters
 from addonctl.importing.draft import Draft, ValuesFile, fields, parse_values, present, required
 from addonctl.model.objects import SECRET, Obj, Ref, dig
 from addonctl.model.redaction import decoded, strings_in
-
-HELM_RELEASE = ("helm.toolkit.fluxcd.io", "HelmRelease")
-KUSTOMIZATION = ("kustomize.toolkit.fluxcd.io", "Kustomization")
+from addonctl.peers.flux import HELM_RELEASE
 
 _LONGEST_RELEASE = 53
 # Beside what is carried over, these lists have what only says when Flux works, and how long it waits.

@@ -12,6 +12,8 @@ from addonctl.importing.names import Pick
 from addonctl.importing.printing import Imported
 from addonctl.model.errors import AddonctlError, InvalidInput
 from addonctl.model.objects import GroupKind, Obj, Ref
+from addonctl.peers.argocd import APPLICATION, home_of
+from addonctl.peers.flux import HELM_RELEASE, KUSTOMIZATION
 
 Objects = Mapping[Ref, Obj]
 
@@ -32,7 +34,7 @@ async def _flux(reader: Reader, ref: Ref, found: Objects) -> list[Draft]:
 
 
 async def _argocd(reader: Reader, ref: Ref, found: Objects) -> list[Draft]:
-    return argocd.convert(ref, found[ref], await reader.labelled_secrets(argocd.home(ref, found[ref]), argocd.LOGINS))
+    return argocd.convert(ref, found[ref], await reader.labelled_secrets(home_of(ref, found[ref]), argocd.LOGINS))
 
 
 async def _kkp(reader: Reader, ref: Ref, found: Objects) -> list[Draft]:
@@ -41,8 +43,8 @@ async def _kkp(reader: Reader, ref: Ref, found: Objects) -> list[Draft]:
 
 
 TOOLS = {
-    "flux": Tool((flux.HELM_RELEASE, flux.KUSTOMIZATION), _flux),
-    "argocd": Tool((argocd.APPLICATION,), _argocd),
+    "flux": Tool((HELM_RELEASE, KUSTOMIZATION), _flux),
+    "argocd": Tool((APPLICATION,), _argocd),
     "kkp": Tool((kkp_applications.DEFINITION, kkp_applications.INSTALLATION), _kkp),
 }
 

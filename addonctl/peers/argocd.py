@@ -57,6 +57,7 @@ def marked_by(labels: Mapping[str, str], annotations: Mapping[str, str]) -> str:
 
 
 def home_of(ref: Ref, application: Obj) -> str:
+    """Argo CD's own namespace."""
     return dig(application, "status", "controllerNamespace") or ref.namespace
 
 

@@ -13,11 +13,13 @@ from addonctl.model import yamlio
 from addonctl.model.errors import InvalidInput
 from addonctl.model.objects import Ref
 from addonctl.model.redaction import Redactor
+from addonctl.peers.argocd import APPLICATION
+from addonctl.peers.flux import HELM_RELEASE, KUSTOMIZATION
 
 COMMIT = "c0ffee" + "0" * 34
 URL = "https://charts.example.com"
 GIT = "https://git.example.com/shop.git"
-RELEASE, OVERLAY = Ref(*flux.HELM_RELEASE, "ops", "shop"), Ref(*flux.KUSTOMIZATION, "ops", "shop")
+RELEASE, OVERLAY = Ref(*HELM_RELEASE, "ops", "shop"), Ref(*KUSTOMIZATION, "ops", "shop")
 
 
 def said(draft):
@@ -49,7 +51,7 @@ def overlay(related, kind="GitRepository", **spec):
 def application(given, status=None, logins=None, **spec):
     base = {"destination": {"namespace": "web"}, "syncPolicy": {"automated": {"prune": True}}}
     obj = {"spec": base | {"sources" if isinstance(given, list) else "source": given} | spec, "status": status}
-    return argocd.convert(Ref(*argocd.APPLICATION, "argocd", "shop"), obj, logins or {})
+    return argocd.convert(Ref(*APPLICATION, "argocd", "shop"), obj, logins or {})
 
 
 def test_the_catalog_suggests_a_source_and_says_that_it_is_a_guess():
@@ -241,7 +243,7 @@ def test_names_never_collide_and_arguments_narrow():
         "ops-shop",
     ]
     assert len(set(found.values())) == len(refs) and max(map(len, found.values())) == 63
-    kinds = (flux.HELM_RELEASE, flux.KUSTOMIZATION)
+    kinds = (HELM_RELEASE, KUSTOMIZATION)
     assert names.picked(refs, [Pick.parse("kustomization/shop", kinds)]) == [OVERLAY]
     assert names.picked(refs, [Pick.parse("ops/shop", kinds)]) == [RELEASE, OVERLAY]
     for text in ("absent", "a/b/c", "ops/"):

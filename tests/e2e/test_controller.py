@@ -218,6 +218,29 @@ def test_an_object_moves_between_two_addons_in_one_change(home, giver_first):
         assert w.api.alive(moving)
 
 
+def test_a_giver_whose_pass_ends_after_the_takers_lets_go_and_hides_no_drift(home, proxy):
+    w, waiting, inventory = home, [], home.api.path(home.inventory("a"))
+
+    async def slow_giver(call):
+        while proxy.rule and call.write and call.path == inventory:
+            waiting.append(call)
+            await asyncio.sleep(0.02)
+
+    with controller(w, kubeconfig=proxy.kubeconfig):
+        for addon in (w.addon(w.account("a"), w.config_map(), name="a"), w.addon(w.account("b"), name="b")):
+            reaches(w, put(w, addon, state="enabled"), "ready")
+        proxy.rule = slow_giver
+        giver = put(w, w.addon(w.account("a"), name="a"), state="enabled")
+        taker = put(w, w.addon(w.account("b"), w.config_map(), name="b"), state="enabled")
+        reaches(w, taker, "ready")
+        eventually(lambda: waiting and w.api.get(w.config_map())["metadata"]["labels"]["addonctl.dev/addon"] == "b")
+        time.sleep(0.5)
+        proxy.rule = None
+        eventually(lambda: not reaches(w, giver, "ready").get("kept"), 10)
+        w.api.patch(w.config_map(), {"data": {"key": "edited"}})
+        eventually(lambda: w.api.get(w.config_map())["data"]["key"] == "value", 10)
+
+
 def test_the_cli_yields_to_the_controller(home):
     w = home
     addon = w.addon(w.config_map(), state="enabled")

@@ -53,7 +53,8 @@ class DriftInformer:
         self._watches: dict[GroupKind, tuple[Watch, asyncio.Task[Any]]] = {}
         self._problems: dict[GroupKind, str] = {}
         self._users = Counter[GroupKind]()
-        self._seen: dict[Ref, tuple[str, Observation]] = {}
+        # By addon too: while an object moves between two addons, their passes may end in either order.
+        self._seen: dict[Ref, dict[str, Observation]] = {}
         self._refs: dict[str, tuple[Ref, ...]] = {}
         # What arrives during an addon's pass is judged after it: mostly it is the pass's own writes.
         self._held: dict[str, dict[Ref, Observation]] = {}
@@ -73,7 +74,7 @@ class DriftInformer:
         if objects is not None:
             self._replace(addon, objects)
         for ref, observation in self._held.pop(addon, {}).items():
-            self._judge(ref, observation)
+            self._judge(addon, ref, observation)
         return next(filter(None, map(self._problem, {ref.group_kind for ref in objects or ()})), "")
 
     def _problem(self, kind: GroupKind) -> str:
@@ -85,7 +86,8 @@ class DriftInformer:
         """The addons that have objects of this kind get a pass, whose result tells of a limit or of its end."""
         problem = self._problem(kind)
         if problem != self._problems.pop(kind, ""):
-            for addon, ref in {addon: ref for ref, (addon, _) in self._seen.items() if ref.group_kind == kind}.items():
+            users = {addon: ref for addon, refs in self._refs.items() for ref in refs if ref.group_kind == kind}
+            for addon, ref in users.items():
                 self._changed(addon, ref, True)
         if problem:
             self._problems[kind] = problem
@@ -96,8 +98,10 @@ class DriftInformer:
 
     def _replace(self, addon: str, objects: Mapping[Ref, Obj | None]) -> None:
         before = self._refs.pop(addon, ())
-        for ref in (ref for ref in before if self._seen.get(ref, ("",))[0] == addon):
-            del self._seen[ref]
+        for ref in before:
+            del self._seen[ref][addon]
+            if not self._seen[ref]:
+                del self._seen[ref]
         if objects:
             self._refs[addon] = tuple(objects)
         self._users.update({ref.group_kind for ref in objects})
@@ -107,8 +111,7 @@ class DriftInformer:
             if kind in self._watches:
                 self._stop(kind)
         for ref, live in objects.items():
-            if live or ref not in self._seen:
-                self._seen[ref] = addon, self._observe(live)
+            self._seen.setdefault(ref, {})[addon] = self._observe(live)
             # So that a list after a break reports it if it has gone.
             if (watch := self._watch(ref.group_kind)) and live:
                 watch.known.add(ref)
@@ -154,23 +157,18 @@ class DriftInformer:
         return Observation(meta["resourceVersion"], hash(essentials), meta["uid"])
 
     def _event(self, ref: Ref, live: Obj | None) -> None:
-        known = self._seen.get(ref)
-        named = labels(live).get(wellknown.ADDON_LABEL) if live else None
-        if known and live and known[1].version == live["metadata"]["resourceVersion"]:
-            for held in self._held.values():
-                held.pop(ref, None)
-            return
-        observation = self._observe(live)
+        seen = self._seen.get(ref, {})
         # A deleted object names no addon, and the pass that has just made it may still be running.
-        holders = [
-            each for each in (self._held if not (known or named) else (known and known[0], named)) if each in self._held
-        ]
-        for addon in holders:
-            self._held[str(addon)][ref] = observation
-        if not holders:
-            self._judge(ref, observation)
+        named = [labels(live).get(wellknown.ADDON_LABEL, "")] if live else self._held
+        for addon in {*named, *(addon for addon, last in seen.items() if last is not _ABSENT)}:
+            if live and seen.get(addon, _ABSENT).version == live["metadata"]["resourceVersion"]:
+                self._held.get(addon, {}).pop(ref, None)
+            elif addon in self._held:
+                self._held[addon][ref] = self._observe(live)
+            else:
+                self._judge(addon, ref, self._observe(live))
 
-    def _judge(self, ref: Ref, observation: Observation) -> None:
-        known = self._seen.get(ref)
-        if known and known[1] != observation and observation.uid not in self._deleted.get(known[0], ()):
-            self._changed(known[0], ref, known[1].essentials != observation.essentials)
+    def _judge(self, addon: str, ref: Ref, observation: Observation) -> None:
+        last = self._seen.get(ref, {}).get(addon)
+        if last and last != observation and observation.uid not in self._deleted.get(addon, ()):
+            self._changed(addon, ref, last.essentials != observation.essentials)

@@ -219,6 +219,7 @@ class AddonReconciler:
                 return
         async with turn():
             assignment, requeue, began = state.assignments[name], state.requeues[name], time.monotonic()
+            changes = state.changes
             outcome, result, installed = await passes.run(state, name, self._cache, failure)
         contended = requeue.contention.note(result)
         self._schedule(state, assignment, requeue, outcome, result)
@@ -226,8 +227,11 @@ class AddonReconciler:
         result = replace(result, warnings=(*result.warnings, *_held_back(assignment), *warnings))
         result = state.with_release(result, read=installed is not None)
         self._metrics.passed(state.name, result, time.monotonic() - began, contended)
+        if name in state.stalled and state.changes != changes:
+            self.queue.add((state.name, name), _HEALTH_WHILE_WAITING)
         if result.changed or result.phase is not requeue.phase or contended:
             _log(state.name, result)
+            state.changes += 1
             for other in state.stalled - {name}:
                 self.queue.add((state.name, other), _HEALTH_WHILE_WAITING)
         if was_away and assignment.needs_the_cluster and not isinstance(outcome, Failed):

@@ -23,6 +23,8 @@ class ClusterState:
     requeues: dict[str, RequeueState] = field(default_factory=dict)
     # Addons that a change in a sibling may set free.
     stalled: set[str] = field(default_factory=set)
+    # How many passes have made such a change, so that a pass can tell of one that came while it ran.
+    changes: int = 0
     # The UID of its kube-system; empty if that may not be read, and None until it has been asked for.
     uid: str | None = None
     # Whether the assignments were made knowing that UID, and so know the rivals that have it too.

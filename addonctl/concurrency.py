@@ -1,11 +1,14 @@
 """Running things side by side."""
 
 import asyncio
+import math
+import time
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterable
 from contextlib import asynccontextmanager
 from typing import Any, TypeVar
 
 T = TypeVar("T")
+_SHORTEST_SAMPLE = 0.025
 
 
 async def together(work: Iterable[Coroutine[Any, Any, T]]) -> list[T]:
@@ -30,12 +33,27 @@ async def cancel_all(tasks: Iterable["asyncio.Task[Any]"]) -> None:
     await asyncio.gather(*listed, return_exceptions=True)
 
 
+class _CpuMeter:
+    def __init__(self) -> None:
+        self._sample, self._was_busy = (time.monotonic(), time.process_time()), False
+
+    def is_busy(self) -> bool:
+        """Whether this process has used more than a third of a core since it was last asked."""
+        now, used = time.monotonic(), time.process_time()
+        if (elapsed := now - self._sample[0]) >= _SHORTEST_SAMPLE:
+            self._was_busy, self._sample = used - self._sample[1] > elapsed / 3, (now, used)
+        return self._was_busy
+
+
+cpu_is_busy = _CpuMeter().is_busy
+
+
 class Limiter:
     """Lets `size` callers in at a time.
 
     A caller that is still inside after `patience` seconds stops counting, unless `busy()` says that the limited
-    resource is in use. So work that only waits for a slow peer holds up no other. With `most`, no more than that
-    many are ever inside.
+    resource is in use. So work that only waits for a slow peer holds up no other. After `longest` seconds it stops
+    counting in any case. With `most`, no more than that many are ever inside.
     """
 
     def __init__(
@@ -45,10 +63,11 @@ class Limiter:
         patience: float | None = None,
         most: int | None = None,
         busy: Callable[[], bool] = lambda: False,
+        longest: float = math.inf,
     ) -> None:
         self._counted = asyncio.Semaphore(size)
         self._inside = asyncio.Semaphore(most or 2**31)
-        self._patience, self._busy = patience, busy
+        self._patience, self._busy, self._longest = patience, busy, longest
 
     @property
     def full(self) -> bool:
@@ -61,7 +80,7 @@ class Limiter:
 
         def review() -> None:
             nonlocal counted, timer
-            if self._patience is not None and self._busy():
+            if self._patience is not None and self._busy() and loop.time() - entered < self._longest:
                 timer = loop.call_later(self._patience, review)
             else:
                 counted = False
@@ -69,6 +88,7 @@ class Limiter:
 
         async with self._inside:
             await self._counted.acquire()
+            entered = loop.time()
             if self._patience is not None:
                 timer = loop.call_later(self._patience, review)
             try:

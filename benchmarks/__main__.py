@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 import addonctl
-from benchmarks import audit, controller, fleet, peers
+from benchmarks import audit, controller, fleet, peers, scale
 from tests.support import planes
 
 BENCHMARKS = {
@@ -18,6 +18,9 @@ BENCHMARKS = {
     "addons": controller.many_addons,
     "objects": peers.many_objects,
     "fleet": fleet.many_clusters,
+    "restart": scale.restart,
+    "hanging": scale.hanging,
+    "rollout": scale.rollout,
     "audit": audit.run,
     "churn": fleet.churn,
 }
@@ -28,9 +31,7 @@ parser.add_argument("--source", type=Path, help="a chart, or a folder of manifes
 parser.add_argument("--values", type=Path, help="a file of values for the chart")
 parser.add_argument("--namespace", default="velero")
 parser.add_argument("--repeats", type=int, default=5)
-parser.add_argument(
-    "--size", type=int, help="how many addons or objects (default: 1000), clusters (200) or resources (50,000)"
-)
+parser.add_argument("--size", type=int, help="how many addons, objects, clusters or resources")
 parser.add_argument("--minutes", type=float, default=20, help="of churn")
 parser.add_argument("--plot", type=Path, help="write the peers' times to this SVG file")
 arguments = parser.parse_args()
@@ -41,6 +42,8 @@ for unknown in set(arguments.names) - BENCHMARKS.keys():
 compileall.compile_dir(Path(addonctl.__file__).parent, quiet=1)
 resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
 os.environ["PATH"] = planes.path_with_programs()
+# As the image sets them.
+os.environ |= {"MALLOC_ARENA_MAX": "1", "MALLOC_MMAP_THRESHOLD_": "131072"}
 for name in arguments.names or [name for name in BENCHMARKS if name != "churn"]:
     print(f"\n## {name}\n", flush=True)
     with tempfile.TemporaryDirectory() as folder:

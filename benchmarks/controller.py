@@ -7,8 +7,6 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import psutil
-
 from benchmarks import measure
 from tests.support import controllers, planes
 from tests.support.controllers import USER, controller, put, reaches
@@ -31,13 +29,6 @@ def repairs(w, targets):
             edited.append(measure.until(lambda target=target, key=key: w.api.get(target)["data"][key] != "edited", 60))
         time.sleep(0.2)
     print(f"edited: {measure.latencies(edited)}\ndeleted: {measure.latencies(deleted)}")
-
-
-def idle(running):
-    process = psutil.Process(running.process.pid)
-    process.cpu_percent()
-    time.sleep(IDLE_SECONDS)
-    return f"{process.cpu_percent():.1f}% of a core over {IDLE_SECONDS} s"
 
 
 def until_quiet(w):
@@ -92,7 +83,7 @@ def many_addons(arguments, folder):
             w.requests()
             with controller(w, show_log=False) as running:
                 began = time.perf_counter()
-                measure.until(lambda size=size: running.log.read_text().count('"phase": "ready"') >= size, pause=0.1)
+                measure.until(lambda size=size: measure.ready_passes(running) >= size, pause=0.1)
                 seconds = time.perf_counter() - began
                 requests, pid = list(until_quiet(w)), running.process.pid
                 settled = time.perf_counter() - began - 1
@@ -101,10 +92,10 @@ def many_addons(arguments, folder):
                     f"{seconds / floor.seconds:.1f} x the floor "
                     f"({floor.seconds:.1f} s); the last Event by {settled:.0f} s; {len(requests)} requests, "
                     f"{sum(each.write for each in requests)} writes; "
-                    f"{sum(psutil.Process(pid).cpu_times()[:2]):.1f} s of CPU; "
+                    f"{measure.cpu(pid):.1f} s of CPU; "
                     f"{measure.memory(pid, 'VmHWM'):.0f} MB at the peak",
                     flush=True,
                 )
                 if size >= 1000:
                     repairs(w, [objects(w, number)[0] for number in random.Random(0).sample(range(size), 200)])
-                    print(f"idle: {idle(running)}")
+                    print(f"idle: {measure.cores([pid], IDLE_SECONDS)}")

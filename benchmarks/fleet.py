@@ -12,8 +12,8 @@ from pathlib import Path
 import psutil
 
 from benchmarks import measure
-from benchmarks.controller import idle
-from benchmarks.simulated import clusters_on
+from benchmarks.scale import REST_SECONDS
+from benchmarks.simulated import OneInstall, clusters_on
 from tests.support import controllers, planes
 from tests.support.controllers import controller, put
 from tests.support.fleets import join, over_secrets, reported, toggle
@@ -37,7 +37,8 @@ def platform(arguments, folder):
         controllers.install(w.sandbox)
         put(w, w.document(**spec, namespace=arguments.namespace))
         put(w, over_secrets(w))
-        fronts = [stack.enter_context(clusters_on(each)) for each in worlds[:-1]]
+        rule = OneInstall(w.name, w.api.path(w.inventory()))
+        fronts = [stack.enter_context(clusters_on(each, rule)) for each in worlds[:-1]]
 
         def simulate(name, number):
             return join(w, name, fronts[number % len(fronts)](name), app="enabled")
@@ -65,56 +66,48 @@ def toggles(w, cluster, lone):
 
 
 def many_clusters(arguments, folder):
-    size = arguments.size or 200
+    size = arguments.size or 1000
     with (
         platform(arguments, folder) as (w, simulate, shared, lone),
         socket.create_server(("127.0.0.1", 0)) as silent,
-        controller(w, "--removal-delay=0", show_log=False) as running,
     ):
-        pid = running.process.pid
-        timed = join(w, "timed", lone.kubeconfig, app="enabled")
-        # One object installs on each shared server. The others then find it installed, and watch it.
-        for cluster in (
-            timed,
-            *(simulate(f"first{n}", n) for n in range(len(shared))),
-        ):
-            reported(w, cluster, "ready", seconds=120)
-        base, joined = measure.memory(pid), len(shared) + 1
-        print(f"{joined} clusters: {base:.0f} MB")
+        with controller(w, show_log=False) as running:
+            # One cluster installs on each shared server. The others then find it installed, and watch it.
+            first = [join(w, "timed", lone.kubeconfig, app="enabled"), *(simulate(f"first{n}", n) for n in (0, 1))]
+            for cluster in first:
+                reported(w, cluster, "ready", seconds=120)
+            base = measure.memory(running.process.pid)
         for number in range(DEAD):
             port = silent.getsockname()[1] if number % 2 else free_port()
             join(w, f"dead{number}", at(lone.kubeconfig, port), app="enabled")
-        for total in (size // 2, size):
-            began, cpu = time.perf_counter(), sum(psutil.Process(pid).cpu_times()[:2])
-            with ThreadPoolExecutor(2) as pool:
-                list(
-                    pool.map(
-                        lambda n: simulate(f"c{n}", n),
-                        range(joined, total),
-                    )
-                )
-            measure.until(
-                lambda total=total: running.metric("addonctl_fleet_clusters", phase="ready") >= total, pause=1
-            )
-            seconds, cpu, added, joined = (
-                time.perf_counter() - began,
-                sum(psutil.Process(pid).cpu_times()[:2]) - cpu,
-                total - joined,
-                total,
-            )
-            toggled = toggles(w, timed, lone)
-            used = measure.memory(pid)
+        with ThreadPoolExecutor(2) as pool:
+            list(pool.map(lambda n: simulate(f"c{n}", n), range(len(first), size)))
+        with controller(w, "--removal-delay=0", show_log=False) as running:
+            pid = running.process.pid
+            seconds = measure.until(lambda: w.api.get(over_secrets(w))["status"]["ready"] >= size, pause=1)
+            failures = sum('"failed"' in line and ".dead" not in line for line in running.log.open())
             print(
-                f"{total} clusters and {DEAD} dead ones: {added} joined in {seconds:.1f} s ({cpu:.1f} s "
-                f"of CPU); {used:.0f} MB, "
-                f"at the peak {measure.memory(pid, 'VmHWM'):.0f} MB, "
-                f"{(used - base) / (total - len(shared) - 1):.2f} MB for each; "
-                f"{psutil.Process(pid).num_fds()} open files; a toggle is acted on in: {toggled}",
+                f"{size} clusters and {DEAD} dead ones: ready {seconds:.0f} s after a start, "
+                f"with {measure.cpu(pid):.0f} s of CPU, and {failures} failed passes on the living\n"
+                f"a toggle is acted on in: {toggles(w, first[0], lone)}",
                 flush=True,
             )
-        for each in shared:
-            each.requests()
-        print(f"idle: {idle(running)}; writes to the clusters meanwhile: {sum(len(each.writes()) for each in shared)}")
+            if size >= 1000:
+                at_rest(pid, shared)
+            used, peak = measure.memory(pid), measure.memory(pid, "VmHWM")
+            print(
+                f"{used:.0f} MB, at the peak {peak:.0f} MB, against {base:.0f} MB for {len(first)} clusters: "
+                f"{(used - base) / (size - len(first)):.2f} MB for each; {psutil.Process(pid).num_fds()} open files"
+            )
+
+
+def at_rest(pid, shared):
+    # Until the last clusters' watches are open.
+    time.sleep(20)
+    for each in shared:
+        each.requests()
+    cores = measure.cores([pid], REST_SECONDS)
+    print(f"at rest: {cores}; writes to the clusters meanwhile: {sum(len(each.writes()) for each in shared)}")
 
 
 def churn(arguments, folder):

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import aiohttp
+import psutil
 
 from addonctl.cli.demo import STORY
 from addonctl.model import yamlio
@@ -32,6 +33,21 @@ class Cost:
 
 def memory(pid, field="VmRSS"):
     return int(re.search(rf"{field}:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1024
+
+
+def cpu(pid):
+    """Seconds so far, with those of its child processes that have ended."""
+    return sum(psutil.Process(pid).cpu_times()[:4])
+
+
+def cores(pids, seconds):
+    before = sum(map(cpu, pids))
+    time.sleep(seconds)
+    return f"{(sum(map(cpu, pids)) - before) / seconds:.3f} cores over {seconds} s"
+
+
+def ready_passes(running):
+    return running.log.read_text().count('"phase": "ready"')
 
 
 def process(*commands):

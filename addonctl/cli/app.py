@@ -378,7 +378,8 @@ def run(
         str | None, Option(metavar="DURATION", help="A delete waits until it has been due this long. Default: 5s.")
     ] = None,
     watch_timeout: Annotated[
-        str | None, Option(metavar="DURATION", help="A silent watch is noticed after this. Default: 60s.")
+        str | None,
+        Option(metavar="DURATION", help="Each watch is renewed after this. Default: 60s, or 10m for addons' objects."),
     ] = None,
     kubeconfig: o.Kubeconfig = None,
     context: o.Context = None,

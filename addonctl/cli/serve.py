@@ -2,6 +2,7 @@
 
 import resource
 from contextlib import AsyncExitStack, suppress
+from dataclasses import replace
 from typing import NoReturn
 
 from addonctl.cli.settings import Settings
@@ -25,9 +26,10 @@ async def run(settings: Settings) -> NoReturn:
         settings.workers,
         settings.resync,
         settings.request_timeout,
-        settings.watch_timeout,
         removal_delay=settings.removal_delay,
     )
+    if settings.watch_timeout:
+        options = replace(options, watch_window=settings.watch_timeout, drift_window=settings.watch_timeout)
     registry = process_registry()
     setup = Setup(options, Shard.parse(settings.shard), root, ControllerMetrics.of(registry))
     access = kubeconfig.resolve(settings.kubeconfig, settings.context)

@@ -43,7 +43,7 @@ class Settings(BaseSettings):
     lease_duration: Duration = Field(default=15.0, ge=1)
     shard: str = "0/1"
     workers: int = Field(default=8, ge=1, le=256)
-    watch_timeout: Duration = Field(default=60.0, ge=1)
+    watch_timeout: Duration | None = Field(default=None, ge=1)
     resync: Duration = Field(default=600.0, gt=0)
     removal_delay: Duration = 5.0
 

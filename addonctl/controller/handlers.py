@@ -14,6 +14,9 @@ from addonctl.model.addon import Addon
 
 # An install goes through several results in its first moments, and a fleet's reports arrive in bursts.
 _REPORT_SECONDS, _TOTALS_SECONDS = 0.1, 0.2
+# A Fleet's reconcile reads each addon's entry in each report. So a larger Fleet gathers reports for longer, or its cost
+# would grow with the square of its size.
+_ENTRIES_PER_SECOND, _LONGEST_TOTALS_SECONDS = 2500, 30
 # The management cluster can have thousands of addons, which are assigned together.
 _OWN_SECONDS = 0.02
 
@@ -106,8 +109,9 @@ class Handlers:
         before, after = (each and (each.status.id, each.regenerate, each.reconcile) for each in (old, new))
         if cluster != MANAGEMENT and before != after:
             self._queues.clusters.add(cluster)
-        for fleet in self.caches.memberships(cluster):
-            self.fleet(fleet)
+        for fleet, membership in self.caches.memberships(cluster).items():
+            entries = len(self.caches.members[fleet].clusters) * len(membership.selection.toggles)
+            self.fleet(fleet, min(entries / _ENTRIES_PER_SECOND, _LONGEST_TOTALS_SECONDS))
 
     def rollout_changed(self, key: tuple[str, str], old: StoredRollout | None, new: StoredRollout | None) -> None:
         (fleet, addon), before, after = key, old.readable if old else None, new.readable if new else None
@@ -121,9 +125,9 @@ class Handlers:
         else:
             self._own_addon(addon)
 
-    def fleet(self, name: str) -> None:
+    def fleet(self, name: str, delay: float = 0) -> None:
         if self._shard.first:
-            self._queues.fleets.add(name)
+            self._queues.fleets.add(name, delay=delay)
 
     def report(self, cluster: str) -> None:
         if cluster != MANAGEMENT and self._shard.has(cluster):

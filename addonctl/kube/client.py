@@ -18,6 +18,7 @@ from addonctl.model.guard import guard
 from addonctl.model.objects import GroupKind, Obj, Ref, dig, version_of
 from addonctl.model.yamlio import to_json
 
+CONNECTIONS = 4
 _PAGE = 500
 _REDISCOVERIES = 5
 
@@ -71,9 +72,11 @@ class Client:
         timeout: float = 30,
         count: Callable[[str, str], None] = lambda *_: None,
         may_write: Callable[[], bool] = lambda: True,
+        connections: int = CONNECTIONS,
     ) -> None:
+        """`connections` is how many requests it sends at a time, until the server turns out to be slow."""
         self.access = access
-        self.http = Http(Transport(access), timeout, count, may_write)
+        self.http = Http(Transport(access), timeout, count, may_write, connections)
         self._discovery = Discovery(self.http)
 
     async def aclose(self) -> None:

@@ -6,7 +6,7 @@ the repeat conflicts, and the pass looks again.
 
 import logging
 import time
-from collections.abc import AsyncIterator, Callable, MutableSequence
+from collections.abc import AsyncIterator, Awaitable, Callable, MutableSequence
 from contextlib import asynccontextmanager
 from email.utils import parsedate_to_datetime
 from typing import TYPE_CHECKING, Any
@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 import tenacity
 
 from addonctl import openfiles
-from addonctl.concurrency import Limiter
+from addonctl.concurrency import Limiter, cpu_is_busy
 from addonctl.kube import answers
 from addonctl.kube.errors import ApiError, Unreachable, understood
 from addonctl.kube.transport import Transport
@@ -27,8 +27,9 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-# A TLS handshake takes the CPU of ten requests, so more connections are opened only while answers are slow.
-_CONNECTIONS, _MOST_CONNECTIONS, _SLOW_SECONDS = 4, 16, 0.1
+# A TLS handshake takes the CPU of ten requests, so more connections are opened only while the server is slow: while
+# it gives fewer than this many answers a second, and our own CPU is not the cause.
+_SLOW_RATE, _MOST_CONNECTIONS = 40, 16
 _ATTEMPTS, _THROTTLED_ATTEMPTS = 5, 11
 _LONGEST_PAUSE = 10
 _BACKOFF = tenacity.wait_random_exponential(multiplier=0.2, min=0.05, max=2)
@@ -47,6 +48,21 @@ def _has_tried_enough(state: tenacity.RetryCallState) -> bool:
     return state.attempt_number >= (_THROTTLED_ATTEMPTS if throttled else _ATTEMPTS)
 
 
+async def _retried(request: Callable[[], Awaitable[bytes]], first: Exception, deadline: float) -> bytes:
+    """After its `first` failure. Setting this up is costly, so a request that succeeds does without."""
+    failures = [first]
+
+    async def attempt() -> bytes:
+        if failures:
+            raise failures.pop()
+        return await request()
+
+    def stop(state: tenacity.RetryCallState) -> bool:
+        return _has_tried_enough(state) or time.monotonic() >= deadline
+
+    return await tenacity.AsyncRetrying(retry=_TRANSIENT, wait=_pause, stop=stop, reraise=True)(attempt)
+
+
 class Http:
     def __init__(
         self,
@@ -54,6 +70,7 @@ class Http:
         timeout: float,
         count: Callable[[str, str], None],
         may_write: Callable[[], bool],
+        connections: int,
     ) -> None:
         self.transport = transport
         self.timeout = timeout
@@ -63,7 +80,9 @@ class Http:
         self._date = "", 0.0
         self._count = count
         self._may_write = may_write
-        self._connections = Limiter(_CONNECTIONS, patience=_SLOW_SECONDS, most=_MOST_CONNECTIONS)
+        self._connections = Limiter(
+            connections, patience=connections / _SLOW_RATE, most=_MOST_CONNECTIONS, busy=cpu_is_busy, longest=1
+        )
 
     @guard
     def server_time(self) -> float:
@@ -97,18 +116,21 @@ class Http:
         warnings: MutableSequence[str] | None = None,
     ) -> bytes:
         """`subject` starts any error's message: "creating Service/velero/velero". The server's `warnings` are added."""
-        late = tenacity.stop_after_delay(self.timeout)
 
-        def stop(state: tenacity.RetryCallState) -> bool:
-            return _has_tried_enough(state) or late(state)
+        async def once() -> bytes:
+            async with self._connections.slot(), self.open(method, path, subject, query, headers, body) as response:
+                data = await answers.whole(response.content.iter_any(), subject)
+            if warnings is not None:
+                warnings.extend(answers.warnings(response.headers.getall("Warning", ())))
+            return data
 
-        async for attempt in tenacity.AsyncRetrying(retry=_TRANSIENT, wait=_pause, stop=stop, reraise=True):
-            with attempt:
-                async with self._connections.slot(), self.open(method, path, subject, query, headers, body) as response:
-                    data = await answers.whole(response.content.iter_any(), subject)
-        if warnings is not None:
-            warnings += answers.warnings(response.headers.getall("Warning", ()))
-        return data
+        deadline = time.monotonic() + self.timeout
+        try:
+            return await once()
+        except (ApiError, Unreachable) as error:
+            if not error.transient:
+                raise
+            return await _retried(once, error, deadline)
 
     @asynccontextmanager
     async def open(

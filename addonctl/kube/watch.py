@@ -3,9 +3,11 @@
 import asyncio
 import logging
 import random
+import socket
 import time
 from collections.abc import Callable
 from contextlib import aclosing
+from typing import TYPE_CHECKING
 
 from addonctl import crashes
 from addonctl.kube import answers
@@ -17,11 +19,24 @@ from addonctl.model.objects import Obj, Ref
 from addonctl.model.text import printable
 from addonctl.model.yamlio import to_json
 
+if TYPE_CHECKING:
+    import aiohttp
+
 log = logging.getLogger(__name__)
 
 # The server is asked to end each watch after about this long. One that runs on has fallen silent.
 WINDOW_SECONDS = 60.0
 _LONGEST_PAUSE = 10.0
+# As in client-go, a peer that has gone without a word is noticed within about a minute, however long the window is.
+_KEEPALIVE = {"TCP_KEEPIDLE": 30, "TCP_KEEPINTVL": 10, "TCP_KEEPCNT": 3}
+
+
+def _probe_the_peer(response: "aiohttp.ClientResponse") -> None:
+    transport = response.connection and response.connection.transport
+    if transport and (connection := transport.get_extra_info("socket")):
+        connection.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+        for name in _KEEPALIVE.keys() & vars(socket).keys():
+            connection.setsockopt(socket.IPPROTO_TCP, getattr(socket, name), _KEEPALIVE[name])
 
 
 class Watch:
@@ -128,7 +143,7 @@ class Watch:
         return ref
 
     async def _follow(self, version: str) -> str:
-        seconds = max(1, round(self._window * random.uniform(0.75, 1)))
+        seconds = max(1, round(self._window * random.uniform(0.6, 1)))
         subject = self._subject
         query = {
             "watch": "true",
@@ -138,14 +153,13 @@ class Watch:
             "labelSelector": self._selector,
         }
         headers = accept_metadata() if self._metadata_only else None
-        path, patience = (
-            url(self.resource, self._namespace, version=self._version),
-            seconds + min(5.0, self._window),
-        )
+        # With time to spare for a process that is behind with its reading: a new connection would add to its work.
+        path, patience = url(self.resource, self._namespace, version=self._version), seconds + 1 + self._window / 10
         async with (
             self._client.http.open("GET", path, subject, query, headers, seconds=patience) as response,
             aclosing(answers.lines(response.content.iter_any(), subject)) as lines,
         ):
+            _probe_the_peer(response)
             async for line in lines:
                 with understood(subject):
                     event = answers.decode(line, subject, truncate=True)

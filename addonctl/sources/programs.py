@@ -5,15 +5,16 @@ import os
 import shutil
 import signal
 import subprocess
-from asyncio.subprocess import DEVNULL, PIPE, Process
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from subprocess import DEVNULL, PIPE
 
 from addonctl.model import limits
 from addonctl.model.errors import SourceError
 from addonctl.openfiles import exhaustion
+from addonctl.sources.process import Process, start
 
 _STDERR_BYTES = 64 * 1024
 
@@ -76,7 +77,6 @@ def _ending_with_us(group: int) -> Iterator[None]:
 
 
 async def _output(program: Path, process: Process, *, with_stderr: bool) -> bytes:
-    assert process.stdout and process.stderr
     errors = asyncio.create_task(_tail(process.stderr))
     try:
         async with asyncio.timeout(limits.RENDER_SECONDS):
@@ -104,23 +104,14 @@ async def _start(
 ) -> Process:
     # Helm's variables could point it at another cluster, or make it print values.
     ours = {k: v for k, v in os.environ.items() if not k.startswith(("HELM_KUBE", "HELM_DEBUG", "KUBECONFIG"))}
-    starting = asyncio.create_task(
-        asyncio.create_subprocess_exec(
-            *command,
-            stdin=stdin,
-            stdout=PIPE,
-            stderr=PIPE,
-            env={name: value for name, value in {**ours, **env}.items() if value is not None},
-            pass_fds=inherited,
-            start_new_session=True,
-        )
-    )
+    environment = {name: value for name, value in {**ours, **env}.items() if value is not None}
+    starting = asyncio.create_task(start(command, environment, inherited, stdin))
     try:
         return await asyncio.shield(starting)
     except OSError as error:
         raise SourceError(f"cannot run {command[0]}: {exhaustion(error) or error.strerror}".rstrip(".") + ".") from None
     except asyncio.CancelledError:
-        # Cancelled here, asyncio would kill the program alone, and then wait for its children.
+        # The program may be running already, with children of its own.
         with suppress(OSError):
             await _kill(await starting)
         raise
@@ -139,7 +130,6 @@ async def _kill(process: Process) -> None:
 
 async def _reap(process: Process) -> None:
     # Until its pipes are read to their end, the process does not count as finished.
-    assert process.stdout
     await process.stdout.read()
     await process.wait()
 

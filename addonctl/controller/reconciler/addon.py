@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from addonctl import crashes
-from addonctl.controller.informers.drift import DriftInformer, WatchBudget
+from addonctl.controller.informers.drift import DRIFT_WINDOW_SECONDS, DriftInformer, WatchBudget
 from addonctl.controller.reconciler import passes
 from addonctl.controller.reconciler.delay import RemovalDelay
 from addonctl.controller.reconciler.requeue import RequeueState, is_offered, is_stalled
@@ -19,7 +19,7 @@ from addonctl.engine.connection import ClusterConnection, Installation
 from addonctl.engine.events import Failed, Outcome
 from addonctl.engine.render_cache import RenderCache
 from addonctl.fleet.rollback import held_back_warning
-from addonctl.kube.client import Client
+from addonctl.kube.client import CONNECTIONS, Client
 from addonctl.kube.kubeconfig import Access
 from addonctl.kube.watch import WINDOW_SECONDS
 from addonctl.model.assignment import Assignment
@@ -48,6 +48,7 @@ class Options:
     resync: float = 600
     request_timeout: float = 30
     watch_window: float = WINDOW_SECONDS
+    drift_window: float = DRIFT_WINDOW_SECONDS
     may_write: Callable[[], bool] = lambda: True
     removal_delay: float = REMOVAL_DELAY
 
@@ -132,13 +133,16 @@ class AddonReconciler:
             for name in old.assignments:
                 self.queue.add((cluster, name))
         if access:
-            host = access.host if self._management and access is self._management.access else "fleet"
-            client = Client(access, options.request_timeout, partial(self._metrics.request, host), options.may_write)
+            # A fleet's clusters are worked on side by side, so one connection to each keeps the CPU busy.
+            is_own = self._management and access is self._management.access
+            host, connections = (access.host, CONNECTIONS) if is_own else ("fleet", 1)
+            count = partial(self._metrics.request, host)
+            client = Client(access, options.request_timeout, count, options.may_write, connections)
             self._clients.add(client)
             state.connection = ClusterConnection(client, options.installation, self._management)
             drifted = partial(self._drifted, state)
             state.drift = DriftInformer(
-                client, options.installation, self._tasks, drifted, options.watch_window, self._budget
+                client, options.installation, self._tasks, drifted, options.drift_window, self._budget
             )
         return state
 
@@ -259,7 +263,8 @@ class AddonReconciler:
         active, name = assignment.needs_the_cluster, result.name
         (state.stalled.add if active and is_stalled(outcome, result) else state.stalled.discard)(name)
         if active:
-            delay, failed = requeue.next_pass(outcome, result, self._options.resync, unreachable=state.unreachable)
+            resync = state.until_resync(self._options.resync)
+            delay, failed = requeue.next_pass(outcome, result, resync, unreachable=state.unreachable)
             source = assignment.addon.spec.source
             if source and source.git and not assignment.pin:
                 delay = min(delay, GIT_SECONDS, self._options.resync)

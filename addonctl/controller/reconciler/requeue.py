@@ -58,7 +58,7 @@ class RequeueState:
             # Some warnings hold only for the pass that wrote. One more pass lets the status settle.
             return 1, False
         soon = 60 if _holds_for_a_sibling(result) else self.contention.pause()
-        return soon or resync * random.uniform(0.8, 1.2), False
+        return soon or resync, False
 
     def _look_at_pods(self) -> float:
         """No event tells of a pod's trouble. This backs off by time, since a workload's events come in bursts."""

@@ -1,5 +1,7 @@
 """What the controller holds for one cluster between passes."""
 
+import random
+import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
@@ -32,6 +34,13 @@ class ClusterState:
     unreachable: bool = False
     # By addon: the chart's version and the revision that its inventory last showed.
     releases: dict[str, tuple[str, str]] = field(default_factory=dict)
+    # Where in each period of the resync its turn is, as a fraction.
+    _resync_offset: float = field(default_factory=random.random)
+
+    def until_resync(self, period: float) -> float:
+        """A cluster's addons are resynced together, so that they share one connection and one discovery."""
+        soonest = period / 5
+        return soonest + (self._resync_offset * period - time.monotonic() - soonest) % period
 
     def with_release(self, result: AddonResult, *, read: bool) -> AddonResult:
         """A pass that has not `read` the inventory has changed nothing, so the cluster still runs what it did."""

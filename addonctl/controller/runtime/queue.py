@@ -10,7 +10,7 @@ from functools import partial
 from typing import Any, Generic, TypeVar
 from weakref import WeakValueDictionary
 
-from addonctl.concurrency import Limiter
+from addonctl.concurrency import Limiter, cpu_is_busy
 from addonctl.controller.runtime.tasks import Tasks
 from addonctl.metrics.controller import ControllerMetrics
 
@@ -32,16 +32,9 @@ class _Workers:
     """
 
     def __init__(self, count: int, busy: Callable[[], bool]) -> None:
-        self._limiter = Limiter(count, patience=_PATIENCE, busy=lambda: self._cpu_is_busy() or busy())
+        self._limiter = Limiter(count, patience=_PATIENCE, busy=lambda: cpu_is_busy() or busy())
         self._group_size = count * _WAITING_FOR_EACH_WORKER
         self._groups: WeakValueDictionary[Hashable, Limiter] = WeakValueDictionary()
-        self._sample, self._was_busy = (time.monotonic(), time.process_time()), False
-
-    def _cpu_is_busy(self) -> bool:
-        now, used = time.monotonic(), time.process_time()
-        if (elapsed := now - self._sample[0]) >= _PATIENCE / 2:
-            self._was_busy, self._sample = used - self._sample[1] > elapsed / 3, (now, used)
-        return self._was_busy
 
     @asynccontextmanager
     async def turn(self, group: Hashable) -> AsyncIterator[None]:

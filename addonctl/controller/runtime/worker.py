@@ -42,10 +42,10 @@ class Worker(Generic[K]):
         self.add(*self._early)
         self._early.clear()
 
-    def add(self, *keys: K) -> None:
+    def add(self, *keys: K, delay: float = 0) -> None:
         for key in keys:
             if self._reconcile:
-                self.queue.add(key, self._delay)
+                self.queue.add(key, max(delay, self._delay))
             else:
                 self._early[key] = None
 

@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager
 from typing import Any, TypeVar
 
 T = TypeVar("T")
-_SHORTEST_SAMPLE = 0.025
+_SHORTEST_SAMPLE_SECONDS = 0.025
 
 
 async def together(work: Iterable[Coroutine[Any, Any, T]]) -> list[T]:
@@ -38,9 +38,9 @@ class _CpuMeter:
         self._sample, self._was_busy = (time.monotonic(), time.process_time()), False
 
     def is_busy(self) -> bool:
-        """Whether this process has used more than a third of a core since it was last asked."""
+        """Whether this process has used more than a third of a core since the last sample, which all callers share."""
         now, used = time.monotonic(), time.process_time()
-        if (elapsed := now - self._sample[0]) >= _SHORTEST_SAMPLE:
+        if (elapsed := now - self._sample[0]) >= _SHORTEST_SAMPLE_SECONDS:
             self._was_busy, self._sample = used - self._sample[1] > elapsed / 3, (now, used)
         return self._was_busy
 

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-# The server is asked to end each watch after about this long. One that runs on has fallen silent.
+# The server is asked to end each watch within this time. One that runs on has fallen silent.
 WINDOW_SECONDS = 60.0
 _LONGEST_PAUSE = 10.0
 # As in client-go, a peer that has gone without a word is noticed within about a minute, however long the window is.

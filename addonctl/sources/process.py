@@ -12,7 +12,7 @@ _POLL_SECONDS = 0.002
 
 
 class Process:
-    """The part of `asyncio.subprocess.Process` that we use."""
+    """A child and its output. `returncode` is None until `wait` has returned, even if the child has exited."""
 
     def __init__(self, child: "subprocess.Popen[bytes]", stdout: asyncio.StreamReader, stderr: asyncio.StreamReader):
         self._child, self.pid, self.stdout, self.stderr = child, child.pid, stdout, stderr

@@ -129,7 +129,7 @@ async def _kill(process: Process) -> None:
 
 
 async def _reap(process: Process) -> None:
-    # Until its pipes are read to their end, the process does not count as finished.
+    # The pipe is closed only once it has been read to its end.
     await process.stdout.read()
     await process.wait()
 

@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from addonctl.model import limits
+from addonctl.model.errors import SourceError
 from addonctl.model.objects import digest
 from addonctl.model.revision import Pin
 
@@ -48,3 +50,8 @@ class Artifact:
         for data in files.values():
             content.update(data)
         return cls(files, content.hexdigest())
+
+
+def check_size(size: int) -> None:
+    if size > limits.SOURCE_BYTES:
+        raise SourceError(f"the source is over the limit of {limits.SOURCE_BYTES // limits.MIB} MiB.")

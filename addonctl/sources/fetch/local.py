@@ -7,7 +7,7 @@ from pathlib import Path
 from addonctl.model import files, limits
 from addonctl.model.errors import SourceError
 from addonctl.model.guard import guard
-from addonctl.sources.fetch.artifact import Artifact
+from addonctl.sources.fetch.artifact import Artifact, check_size
 
 Signature = tuple[tuple[Path, int, int, int], ...]
 
@@ -59,6 +59,5 @@ def manifests_at(path: Path, confinement: Confinement | None) -> Signature:
 
 
 def read_manifests(listed: Signature) -> Artifact:
-    if sum(min(size, limits.FILE_BYTES) for _, size, *_ in listed) > limits.SOURCE_BYTES:
-        raise SourceError(f"the source is over the limit of {limits.SOURCE_BYTES // limits.MIB} MiB.")
+    check_size(sum(min(size, limits.FILE_BYTES) for _, size, *_ in listed))
     return Artifact.of_manifests({str(file): files.read(file) for file, *_ in listed})

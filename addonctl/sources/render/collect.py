@@ -10,6 +10,7 @@ from addonctl.model.errors import SourceError
 from addonctl.model.guard import guard
 from addonctl.model.objects import CRD, Obj, dig, group_kind_of, hook_events
 from addonctl.model.redaction import secrets_of
+from addonctl.sources.fetch.artifact import check_size
 from addonctl.sources.render import hooks
 
 SOPS_VALUE = "ENC[AES256_GCM,data:"
@@ -54,11 +55,6 @@ class Collected:
         self.objects += objects
         if len(self.objects) > limits.OBJECTS:
             raise SourceError(f"the source has more than the limit of {limits.OBJECTS:,} objects.")
-
-
-def check_size(size: int) -> None:
-    if size > limits.SOURCE_BYTES:
-        raise SourceError(f"the source is over the limit of {limits.SOURCE_BYTES // limits.MIB} MiB.")
 
 
 def _checked(value: Any, place: str) -> Iterator[Obj]:

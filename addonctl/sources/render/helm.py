@@ -12,9 +12,8 @@ from addonctl import scratch
 from addonctl.concurrency import together
 from addonctl.model import files, yamlio
 from addonctl.model.objects import Obj
-from addonctl.sources.fetch.artifact import Artifact
+from addonctl.sources.fetch.artifact import Artifact, check_size
 from addonctl.sources.programs import ProgramFailed, Programs, run
-from addonctl.sources.render.collect import check_size
 from addonctl.sources.render.output import Files
 
 # Helm 3 needs a flag that Helm 4 refuses. This idle one tells them apart without a run of "helm version".

@@ -14,6 +14,7 @@ from addonctl.model.errors import SourceError
 from addonctl.model.guard import guard
 from addonctl.model.redaction import Redactor
 from addonctl.sources.errors import RemoteDown
+from addonctl.sources.fetch.artifact import check_size
 from addonctl.sources.fetch.download import basic_auth
 from addonctl.sources.programs import ProgramFailed, run
 
@@ -171,8 +172,7 @@ def _within_limits(names: Mapping[str, str], printed: Sequence[bytes]) -> dict[s
         raise SourceError(
             f"{names[blob]} is over the limit of {limits.GIT_FILE_BYTES // limits.MIB} MiB for a file in Git."
         )
-    if sum(sizes.values()) > limits.SOURCE_BYTES:
-        raise SourceError(f"the source is over the limit of {limits.SOURCE_BYTES // limits.MIB} MiB.")
+    check_size(sum(sizes.values()))
     return sizes
 
 

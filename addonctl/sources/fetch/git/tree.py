@@ -9,6 +9,7 @@ from typing import NamedTuple
 from addonctl.model import limits
 from addonctl.model.errors import SourceError
 from addonctl.model.guard import guard
+from addonctl.sources.fetch.artifact import check_size
 
 _LINK, _SUBMODULE = "120000", "160000"
 _LFS = (b"version https://git-lfs.github.com/spec/", b"version https://hawser.github.com/spec/")
@@ -102,8 +103,7 @@ class Tree:
         nodes = dict(self._nodes(paths))
         blobs = await self._read({node.blob: path for path, node in nodes.items()})
         found = {path: blobs[node.blob] for path, node in nodes.items()}
-        if sum(map(len, found.values())) > limits.SOURCE_BYTES:
-            raise SourceError(f"the source is over the limit of {limits.SOURCE_BYTES // limits.MIB} MiB.")
+        check_size(sum(map(len, found.values())))
         for path, data in found.items():
             refuse_a_pointer(path, data)
         return found

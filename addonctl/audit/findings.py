@@ -73,7 +73,7 @@ def _blind_spot(cluster: ClusterObjects) -> str:
 
 
 class _Judgement:
-    """Of one removal."""
+    """What one removal destroys, may destroy and spares."""
 
     def __init__(self, cluster: ClusterObjects, cascades: Cascades, removal: Removal) -> None:
         self._cluster, self._cascades, self._removal = cluster, cascades, removal

@@ -45,7 +45,7 @@ class _Reader:
         self._begun, self._records = {*_NEVER, SECRET, CONFIG_MAP}, Limiter(_RECORDS_AT_ONCE)
 
     async def crds(self) -> None:
-        """If they cannot be listed, every API that is not Kubernetes' own counts as one."""
+        """If CRDs cannot be listed, every API that is not Kubernetes' own counts as one."""
         await self.kinds([CRD])
         cluster = self._cluster
         for each in cluster.apis.resources.values():

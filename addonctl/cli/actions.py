@@ -24,7 +24,7 @@ def _with_hints(result: Result, addons: Iterable[Addon], states: dict[str, State
 
 
 def _all_unmanaged(addons: Sequence[Addon], states: dict[str, State]) -> Result | None:
-    """Then no cluster is needed, nor a kubeconfig."""
+    """The result if every addon is unmanaged, which takes no cluster and no kubeconfig."""
     assignments = assignments_of({addon.name: addon for addon in addons}, states)
     if any(each.state is not State.UNMANAGED for each in assignments.values()):
         return None
@@ -111,7 +111,7 @@ async def adopt(settings: Settings, addon: Addon, adopt: Adopt, *, yes: bool, fo
 
 
 async def release(settings: Settings, name: str, *, yes: bool, force: bool, to_helm: bool) -> Exit:
-    """Scripts have always run it without --yes, so it asks only on a terminal."""
+    """It asks only on a terminal, so that a script needs no --yes."""
     async with connect(**settings.connection) as cluster:
         if sys.stdin.isatty() and not yes:
             planned = await cluster.release(name, preview=True, force=force, to_helm=to_helm)

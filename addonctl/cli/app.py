@@ -123,7 +123,7 @@ def apply(
     files: o.Files,
     state: o.States = None,
     wait: Annotated[bool, Option("--wait", help="Also wait until the addons are healthy.")] = False,
-    timeout: Annotated[str | None, Option(metavar="DURATION", help="How long to wait. Default: 5m.")] = None,
+    timeout: o.Timeout = None,
     regenerate: o.Regenerate = None,
     force: o.Force = False,
     output: o.Output = None,
@@ -334,7 +334,7 @@ def rollback(
     fleet: Annotated[str | None, Option(metavar="NAME", help="On all of this Fleet's clusters.")] = None,
     yes: o.Yes = False,
     wait: Annotated[bool, Option("--wait", help="Also wait until it is healthy. Not with --fleet.")] = False,
-    timeout: Annotated[str | None, Option(metavar="DURATION", help="How long to wait. Default: 5m.")] = None,
+    timeout: o.Timeout = None,
     force: Annotated[bool, Option("--force", help="Write the objects, where that is a controller's job.")] = False,
     output: o.Output = None,
     kubeconfig: o.Kubeconfig = None,
@@ -475,5 +475,5 @@ def main() -> None:
     try:
         app(prog_name="addonctl")
     finally:
-        # Nor need they be scanned on the way out.
+        # Python would also scan all objects as it exits.
         gc.freeze()

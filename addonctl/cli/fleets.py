@@ -32,6 +32,12 @@ def survey_of(cluster: Cluster, settings: Settings, only: Sequence[str] = ()) ->
     return Survey(cluster._connection, cluster._cache, settings.source_root or Path(), only)
 
 
+async def rivals_of(cluster: Cluster, fleets: Sequence[Fleet]) -> list[Fleet]:
+    """The cluster's other Fleets, which may drive the same addons."""
+    stored, names = await survey.stored_fleets(cluster._connection.client), {fleet.name for fleet in fleets}
+    return [each for each in stored.values() if each.name not in names]
+
+
 def _all(own: Result, clusters: Sequence[ClusterResult]) -> Result:
     return Result((*own, *(addon for each in clusters for addon in each.result)))
 
@@ -86,8 +92,7 @@ async def plan(
     check: bool,
 ) -> Exit:
     async with connect(**settings.connection) as cluster:
-        stored, names = await survey.stored_fleets(cluster._connection.client), {fleet.name for fleet in fleets}
-        rivals = [each for each in stored.values() if each.name not in names]
+        rivals = await rivals_of(cluster, fleets)
         planned = await cluster.plan(() if only else given, {} if only else states, force=True)
         own = Result(tuple(each for each in planned if each.phase is not Phase.UNMANAGED))
         clusters = await survey_of(cluster, settings, only).run(fleets, rivals, given, survey.plan)

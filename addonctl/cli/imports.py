@@ -87,7 +87,7 @@ async def _results(request: Request, completer: Completer) -> AsyncIterator[Impo
 
 def _show(settings: Settings, request: Request, result: Imported | Failure) -> Exit:
     if isinstance(result, Failure):
-        complain(line := f"{result.origin} is not imported: {result.message}")
+        complain(line := str(result))
         print(printing.comments([line]), end="")
         return Exit.FAILED
     notes = [*result.notes, *_how_to_create_the_secret(settings, request, result)]
@@ -127,7 +127,7 @@ def _options(**given: object) -> list[str]:
 def _print_secret(checksum: str, results: list[Imported | Failure]) -> Exit:
     for each in results:
         if isinstance(each, Failure):
-            complain(f"{each.origin} is not imported: {each.message}")
+            complain(str(each))
         elif each.checksum == checksum and each.kept_back:
             print(printing.as_yaml(each.secret_manifest()), end="")
             return Exit.DONE

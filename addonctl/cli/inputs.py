@@ -1,4 +1,4 @@
-"""What the -f, --state and --regenerate options say."""
+"""What the -f, --state, --cluster and --regenerate options say."""
 
 import os
 import select

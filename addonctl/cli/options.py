@@ -1,4 +1,4 @@
-"""The options that several commands share. One that is left out comes from its ADDONCTL_* variable."""
+"""The options that several commands share. A setting that is left out comes from its ADDONCTL_* variable."""
 
 from pathlib import Path
 from typing import Annotated
@@ -48,5 +48,6 @@ Owner = Annotated[str | None, Option(metavar="NAME", help="This installation of 
 InventoryNamespace = Annotated[
     str | None, Option(metavar="NAME", help="Default: addonctl-system. It holds the inventories.")
 ]
+Timeout = Annotated[str | None, Option(metavar="DURATION", help="How long to wait. Default: 5m.")]
 RequestTimeout = Annotated[str | None, Option(metavar="DURATION", help="For each request. Default: 30s.")]
 LogLevel = Annotated[str | None, Option(metavar="LEVEL", help="debug, info, warning or error.")]

@@ -74,9 +74,7 @@ async def _plan(cluster: Cluster, settings: Settings, found: FleetRollback, addo
     ) -> list[AddonResult]:
         return await survey.plan(name, reconciler_for, assignments, [each for each in due if each == addon])
 
-    rivals = [
-        each for each in (await survey.stored_fleets(cluster._connection.client)).values() if each.name != own.name
-    ]
+    rivals = await fleets.rivals_of(cluster, [own])
     clusters = await fleets.survey_of(cluster, settings).run([own], rivals, [], job, {(own.name, addon): supposed})
     return [replace(each, result=revisions.only(addon, each.result)) for each in clusters]
 

@@ -27,7 +27,7 @@ _HANDLED = (
     | fields("group kind name namespace jsonPointers", under="ignoreDifferences")
     | {f"{key}.{each}" for key in ("source", "sources") for each in _OF_A_SOURCE}
 )
-# addonctl always works in this way.
+# The sync options that ask for what addonctl always does.
 _OPTIONS = fields("CreateNamespace=true ServerSideApply=true ApplyOutOfSyncOnly=true RespectIgnoreDifferences=true")
 _COMMIT = re.compile(r"[0-9a-fA-F]{40}")
 _RANGE = re.compile(r"[*^~<>=|, ]|\.[xX](\.|$)")

@@ -15,11 +15,9 @@ from addonctl.model.addon import Addon
 from addonctl.model.errors import ClusterError, InvalidInput
 from addonctl.model.objects import CONFIG_MAP, SECRET, GroupKind, Obj, Ref, labels
 from addonctl.model.source import ValuesFrom
+from addonctl.offline.rendering import KUBERNETES
 from addonctl.peers import helm_records
 from addonctl.sources.fetch.access import SourceAccess
-
-# What charts are told when there is no cluster.
-_KUBERNETES = "v1.34.0"
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,7 +95,7 @@ class Reader:
     async def for_helm(self) -> AsyncIterator[Obj | str]:
         """The cluster's APIs and none of its objects: a chart that looks up its old Secret would ignore a value."""
         if self.client is None:
-            yield _KUBERNETES
+            yield f"v{KUBERNETES}.0"
             return
         async with aclosing(Endpoint(None, self.client.apis)) as endpoint, endpoint.serving():
             yield endpoint.kubeconfig

@@ -179,7 +179,7 @@ class Completer:
 
 
 def _has_a_tool(path: str, artifact: Artifact) -> bool:
-    """Then the folder is an overlay or a chart that has failed, and not plain manifests."""
+    """Whether the folder is an overlay or a chart. One that has failed must not pass for plain manifests."""
     names = (*files.KUSTOMIZATIONS, "Chart.yaml")
     return any(posixpath.normpath(f"{path}/{name}") in artifact.files for name in names)
 

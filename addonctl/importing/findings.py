@@ -27,7 +27,7 @@ def add_hooks(draft: Draft, objects: Sequence[Obj] | None, *, is_chart: bool) ->
 
 
 def add_notes(draft: Draft, objects: Sequence[Obj] | None) -> None:
-    """They give counts and no names, since a name may be made of a value that is kept back."""
+    """The notes give counts and no names, since a name may be made of a value that is kept back."""
     if draft.forces_namespace:
         moved = [each for each in objects or () if Ref.of(each).namespace not in ("", draft.spec["namespace"])]
         if moved or objects is None:

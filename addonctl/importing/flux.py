@@ -1,6 +1,5 @@
 """Flux's HelmRelease and Kustomization as addons."""
 
-import hashlib
 import posixpath
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -10,9 +9,8 @@ from addonctl.importing import flux_sources, helm, kustomize, parameters
 from addonctl.importing.draft import Draft, ValuesFile, fields, parse_values, present, required
 from addonctl.model.objects import SECRET, Obj, Ref, dig
 from addonctl.model.redaction import decoded, strings_in
-from addonctl.peers.flux import HELM_RELEASE
+from addonctl.peers import flux
 
-_LONGEST_RELEASE = 53
 # Beside what is carried over, these lists have what only says when Flux works, and how long it waits.
 _BOTH = fields("interval timeout suspend targetNamespace commonMetadata dependsOn.name dependsOn.namespace") | fields(
     "apiVersion kind current failed", under="healthCheckExprs"
@@ -40,15 +38,10 @@ def references(ref: Ref, obj: Obj) -> Iterator[Ref]:
 
 def release_of(ref: Ref, obj: Obj) -> Ref | None:
     """Its name, and the namespace of its records. None if it is in another cluster, or is no release."""
-    if ref.group_kind != HELM_RELEASE or dig(obj, "spec", "kubeConfig"):
+    if ref.group_kind != flux.HELM_RELEASE or flux.is_remote(obj):
         return None
-    stored = dig(obj, "status", "storageNamespace") or dig(obj, "spec", "storageNamespace")
-    return helm.origin(stored or ref.namespace, _release_name(ref, obj["spec"]))
-
-
-def _release_name(ref: Ref, spec: Obj) -> str:
-    name: str = spec.get("releaseName") or "-".join(filter(None, (spec.get("targetNamespace"), ref.name)))
-    return name if len(name) <= _LONGEST_RELEASE else f"{name[:40]}-{hashlib.sha256(name.encode()).hexdigest()[:12]}"
+    key, _ = flux.release_of(ref, obj)
+    return helm.origin(*key)
 
 
 def convert(ref: Ref, obj: Obj, related: Mapping[Ref, Obj], record: Obj | None) -> list[Draft]:
@@ -59,7 +52,7 @@ def convert(ref: Ref, obj: Obj, related: Mapping[Ref, Obj], record: Obj | None) 
         for each in spec.get("dependsOn") or ()
     ]
     draft.spec["healthChecks"] = [_health_check(each) for each in spec.get("healthCheckExprs") or ()]
-    if ref.group_kind == HELM_RELEASE:
+    if ref.group_kind == flux.HELM_RELEASE:
         helm.use_record(draft, record)
         _release(draft, obj, related)
     else:
@@ -94,6 +87,7 @@ def _inside(path: str) -> str:
 
 def _release(draft: Draft, obj: Obj, related: Mapping[Ref, Obj]) -> None:
     spec = obj["spec"]
+    (_, name), draft.spec["namespace"] = flux.release_of(draft.origin, obj)
     draft.lose_others(obj, _OF_A_RELEASE)
     renderers = [each.get("kustomize") or {} for each in spec.get("postRenderers") or ()]
     draft.spec["patches"] = [patch for each in renderers for patch in kustomize.patches(each.get("patches"))]
@@ -105,7 +99,7 @@ def _release(draft: Draft, obj: Obj, related: Mapping[Ref, Obj]) -> None:
         draft.lose(f"spec.driftDetection.mode: {mode}. addonctl repairs what has drifted.")
     _values(draft, spec, related)
     if source := _chart(draft, obj, related):
-        source["helm"]["releaseName"] = _release_name(draft.origin, spec)
+        source["helm"]["releaseName"] = name
         draft.sources = [source]
 
 

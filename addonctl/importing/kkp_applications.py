@@ -13,10 +13,10 @@ from addonctl.model import files, yamlio
 from addonctl.model.errors import InvalidInput
 from addonctl.model.objects import Obj, Ref, dig
 from addonctl.model.redaction import strings_in
-from addonctl.peers import kkp
+from addonctl.peers.kkp import INSTALLATION, release_name
 
-_GROUP = "apps.kubermatic.k8c.io"
-DEFINITION, INSTALLATION = (_GROUP, "ApplicationDefinition"), (_GROUP, "ApplicationInstallation")
+_GROUP = INSTALLATION[0]
+DEFINITION = (_GROUP, "ApplicationDefinition")
 
 _OF_A_VERSION = (
     fields("version")
@@ -57,7 +57,7 @@ def read(paths: list[Path]) -> dict[Ref, Obj]:
 def release_of(ref: Ref, obj: Obj) -> Ref | None:
     if ref.group_kind != INSTALLATION:
         return None
-    return helm.origin(dig(obj, "spec", "namespace", "name") or ref.namespace, kkp.release_name(ref))
+    return helm.origin(dig(obj, "spec", "namespace", "name") or ref.namespace, release_name(ref))
 
 
 def convert(ref: Ref, obj: Obj, related: Mapping[Ref, Obj], record: Obj | None) -> list[Draft]:

@@ -14,6 +14,7 @@ from addonctl.model.errors import AddonctlError, InvalidInput
 from addonctl.model.objects import GroupKind, Obj, Ref
 from addonctl.peers.argocd import APPLICATION, home_of
 from addonctl.peers.flux import HELM_RELEASE, KUSTOMIZATION
+from addonctl.peers.kkp import INSTALLATION
 
 Objects = Mapping[Ref, Obj]
 
@@ -26,6 +27,9 @@ class Tool(NamedTuple):
 class Failure(NamedTuple):
     origin: Ref
     message: str
+
+    def __str__(self) -> str:
+        return f"{self.origin} is not imported: {self.message}"
 
 
 async def _flux(reader: Reader, ref: Ref, found: Objects) -> list[Draft]:
@@ -45,7 +49,7 @@ async def _kkp(reader: Reader, ref: Ref, found: Objects) -> list[Draft]:
 TOOLS = {
     "flux": Tool((HELM_RELEASE, KUSTOMIZATION), _flux),
     "argocd": Tool((APPLICATION,), _argocd),
-    "kkp": Tool((kkp_applications.DEFINITION, kkp_applications.INSTALLATION), _kkp),
+    "kkp": Tool((kkp_applications.DEFINITION, INSTALLATION), _kkp),
 }
 
 

@@ -87,11 +87,9 @@ def images_of(outcomes: Sequence[Outcome]) -> list[tuple[str, str]]:
     """Each image's full name, and where `images` has it pulled from. That is empty where no rule matches."""
     found = set[tuple[str, str]]()
     for outcome in outcomes:
-        rules = outcome.variant.assignment.addon.spec.images
-        secrets = set(outcome.unmirrored.secrets() if outcome.unmirrored else ())
-        for wanted in (
-            (each for each in _wanted(outcome.unmirrored) if each.ref.group_kind != CRD) if outcome.unmirrored else ()
-        ):
+        assert outcome.unmirrored
+        rules, secrets = outcome.variant.assignment.addon.spec.images, set(outcome.unmirrored.secrets())
+        for wanted in (each for each in _wanted(outcome.unmirrored) if each.ref.group_kind != CRD):
             likely = (each for each in images.elsewhere(wanted.body) if not any(each[1] in text for text in secrets))
             for _, image in (*images.in_pod_templates(wanted.body), *likely):
                 mirror = images.mirrored(image, rules)

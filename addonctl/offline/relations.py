@@ -11,6 +11,7 @@ from addonctl.model.objects import CRD, Ref
 from addonctl.model.state import State
 from addonctl.offline.findings import Finding, Level
 from addonctl.offline.rendering import Outcome
+from addonctl.offline.variants import listed_by
 from addonctl.planner import dependencies
 from addonctl.planner.owners.ownership import shareable
 from addonctl.planner.plan import listed
@@ -20,7 +21,7 @@ def of_dependencies(addons: Mapping[str, Addon], fleets: Sequence[Fleet]) -> Ite
     """As if every addon were enabled, since a toggle can make it so. Then as their own states are."""
     enabled = {name: Assignment(addon, State.ENABLED) for name, addon in addons.items()}
     own = {name: replace(each, state=each.addon.spec.state or State.UNMANAGED) for name, each in enabled.items()}
-    in_fleets = {entry.name for fleet in fleets for entry in fleet.spec.addons}
+    in_fleets = listed_by(fleets)
     for name, addon in addons.items():
         as_it_is = own[name].state is State.ENABLED and dependencies.refusal(name, own)
         if refusal := dependencies.refusal(name, enabled) or as_it_is:
@@ -33,7 +34,7 @@ def of_dependencies(addons: Mapping[str, Addon], fleets: Sequence[Fleet]) -> Ite
 
 def of_sources(addons: Mapping[str, Addon], fleets: Sequence[Fleet]) -> Iterator[Finding]:
     """An addon needs none to be disabled, or to stand for a dependency that someone else installs."""
-    in_fleets = {entry.name for fleet in fleets for entry in fleet.spec.addons}
+    in_fleets = listed_by(fleets)
     needed = {name for each in addons.values() for name in each.spec.depends_on}
     for name, addon in addons.items():
         is_off = addon.spec.state is State.DISABLED and name not in in_fleets

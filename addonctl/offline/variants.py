@@ -54,11 +54,15 @@ def _is_object(value: object) -> bool:
     return all(isinstance(each, dict) for each in maps) and all(isinstance(e, str) for e in (*names, *maps[0].values()))
 
 
+def listed_by(fleets: Sequence[Fleet]) -> set[str]:
+    return {entry.name for fleet in fleets for entry in fleet.spec.addons}
+
+
 def of(
     addons: Mapping[str, Addon], fleets: Sequence[Fleet], samples: Sequence[Obj], *, overrides: bool
 ) -> Iterator[Variant | Finding]:
     """With `overrides` and no sample, each override is also tried by itself."""
-    listed = {entry.name for fleet in fleets for entry in fleet.spec.addons}
+    listed = listed_by(fleets)
     for addon in (each for each in addons.values() if each.name not in listed or each.spec.state is State.ENABLED):
         yield Variant(Assignment(addon, State.ENABLED))
     for fleet in fleets:

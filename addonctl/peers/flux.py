@@ -1,5 +1,6 @@
 """What Flux deletes: a Kustomization by its inventory and its labels, and a HelmRelease as Helm does."""
 
+import hashlib
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -18,6 +19,7 @@ HELM_RELEASE = ("helm.toolkit.fluxcd.io", "HelmRelease")
 KINDS = (KUSTOMIZATION, HELM_RELEASE)
 LABELS = tuple(f"{group}/{key}" for group, _ in KINDS for key in ("name", "namespace"))
 
+_LONGEST_RELEASE_NAME = 53
 _IGNORED = {f"{KUSTOMIZATION[0]}/reconcile": "disabled", f"{KUSTOMIZATION[0]}/ssa": "ignore"}
 _SPARED = _IGNORED | {wellknown.FLUX_PRUNE: "disabled"}
 _FIX = 'Annotate {} with "kustomize.toolkit.fluxcd.io/prune: disabled" in the source. Flux ignores Helm\'s annotation.'
@@ -60,6 +62,8 @@ def release_of(ref: Ref, body: Obj) -> tuple[helm.ReleaseKey, str]:
     spec, (latest, *_) = body.get("spec") or {}, dig(body, "status", "history") or [{}]
     target = spec.get("targetNamespace")
     name = latest.get("name") or spec.get("releaseName") or (f"{target}-{ref.name}" if target else ref.name)
+    if len(name) > _LONGEST_RELEASE_NAME:
+        name = f"{name[:40]}-{hashlib.sha256(name.encode()).hexdigest()[:12]}"
     storage = dig(body, "status", "storageNamespace") or spec.get("storageNamespace") or ref.namespace
     return (storage, name), latest.get("namespace") or target or ref.namespace
 

@@ -1,7 +1,12 @@
 """peers/: records that the tools' own tests against an API server do not produce."""
 
+import hashlib
+
+import pytest
+
 from addonctl.audit.findings import audit_of
 from addonctl.audit.read import Reading
+from addonctl.importing import flux as importer
 from addonctl.model.apis import Apis, Resource
 from addonctl.model.objects import CLAIM, CONFIG_MAP, SECRET, Ref
 from addonctl.peers import argocd, flux, helm
@@ -29,6 +34,26 @@ def test_the_last_line_of_a_hook_does_not_become_part_of_its_name():
 def test_an_inventory_entry_that_cannot_be_read_is_unknown():
     body = {"spec": {"prune": True}, "status": {"inventory": {"entries": [{"id": "oops"}]}}}
     assert findings((flux.KUSTOMIZATION, "infra", {}, body))["flux"].verdict == "unknown"
+
+
+@pytest.mark.parametrize(
+    ("target", "history", "name", "namespace"),
+    [
+        ("n" * 48, [], f"{'n' * 48}-shop", "n" * 48),
+        ("n" * 49, [], f"{'n' * 40}-{hashlib.sha256(b'n' * 49 + b'-shop').hexdigest()[:12]}", "n" * 49),
+        ("new", [{"name": "old-shop", "namespace": "old"}], "old-shop", "old"),
+    ],
+    ids=["longest", "shortened", "installed"],
+)
+def test_an_import_and_an_adoption_find_the_same_release_of_flux(target, history, name, namespace):
+    ref, chart = Ref(*flux.HELM_RELEASE, "ns", "shop"), {"kind": "OCIRepository", "name": "shop"}
+    body = {"spec": {"targetNamespace": target, "chartRef": chart}, "status": {"history": history}}
+    assert flux.release_of(ref, body) == (("ns", name), namespace)
+    assert importer.release_of(ref, body) == Ref("", "release", "ns", name)
+    source = {"metadata": {"namespace": "ns"}, "spec": {"url": "oci://example.com/shop"}}
+    related = dict.fromkeys(importer.references(ref, body), source)
+    (draft,) = importer.convert(ref, body, related, None)
+    assert (draft.sources[0]["helm"]["releaseName"], draft.spec["namespace"]) == (name, namespace)
 
 
 def test_without_argo_cds_settings_nothing_counts_as_untracked():

@@ -1,1 +1,1 @@
-"""The controller: `manager.py` drives it by custom resources, and `embedded.py` by a host."""
+"""The controller: `manager.py` drives it by custom resources, and `embedded/` by a host."""

@@ -30,7 +30,7 @@ _CREDENTIALS = {
 }
 _NO_CLUSTER = "valuesFrom and secretRef need a cluster to read from. Give the controller a kubeconfig."
 
-# As `read_from`.
+# Reads one entry of valuesFrom, and gives what `read_from` does.
 Read = Callable[[ValuesFrom], Awaitable[Any]]
 
 

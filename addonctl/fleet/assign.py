@@ -1,7 +1,7 @@
 """What each addon on a cluster should be, now and next. The controller, the embedded one and `plan` all ask here."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from addonctl.engine import snapshots
@@ -41,9 +41,9 @@ class Documents:
     addons: Mapping[str, AddonDocument]
     # Of the controller that has them, as inventories record it.
     identity: str
-    owner: str = ""
+    owner: str
     # By Fleet and addon.
-    rollouts: Mapping[tuple[str, str], StoredRollout] = field(default_factory=dict)
+    rollouts: Mapping[tuple[str, str], StoredRollout]
     # For a command that shows what the documents lead to: by Fleet and addon, their revision as it has resolved it.
     preview: Mapping[tuple[str, str], Revision] | None = None
 
@@ -58,7 +58,7 @@ def assign(
     """`conflict(addon)` names its rival drivers, if it has any. `problem` is why the cluster cannot be used."""
     assignments: dict[str, Assignment] = {}
     selections = _without_invalid_rivals(selections)
-    unknown = set(_unknown(selections, documents))
+    unknown = _unknown(selections, documents)
     for selection in selections:
         for name, toggle in selection.toggles.items():
             earlier = assignments.get(name)
@@ -101,7 +101,7 @@ def _without_invalid_rivals(selections: Sequence[Selection]) -> list[Selection]:
     ]
 
 
-def _unknown(selections: Sequence[Selection], documents: Documents) -> tuple[str, ...]:
+def _unknown(selections: Sequence[Selection], documents: Documents) -> set[str]:
     """The addons that may be meant to be enabled, and whose document or toggle is missing or cannot be read."""
 
     def is_unknown(name: str, toggle: Toggle) -> bool:
@@ -110,9 +110,7 @@ def _unknown(selections: Sequence[Selection], documents: Documents) -> tuple[str
             return document is None or bool(document.problem or toggle.problem)
         return toggle.state is State.UNMANAGED and bool(toggle.problem) and not (document and document.problem)
 
-    return tuple(
-        sorted({name for each in selections for name, toggle in each.toggles.items() if is_unknown(name, toggle)})
-    )
+    return {name for each in selections for name, toggle in each.toggles.items() if is_unknown(name, toggle)}
 
 
 @guard
@@ -185,7 +183,7 @@ class _Assigner:
         approve = fleet_command("approve", self.selection.fleet, self.name)
         name, present = self._present()
         if self.toggle.state is not State.ENABLED:
-            gated = stored and self.toggle.state is State.DISABLED and not preview
+            gated = self.toggle.state is State.DISABLED and not preview
             unapproved = _unapproved(self.cluster, stored.record.removals, approve) if stored and gated else None
             return replace(self.base, addon=_for_removal(present, document), unapproved=unapproved)
         if present is None:

@@ -17,6 +17,7 @@ from addonctl.kube.client import Client
 from addonctl.model.audit import Audit, AuditedObject, Finding, Verdict
 from addonctl.model.errors import InvalidInput
 from addonctl.model.fleet import Clusters, Fleet
+from addonctl.model.schema import API_VERSION
 from addonctl.model.text import counted
 from addonctl.peers.removal import UNNAMED
 
@@ -58,7 +59,7 @@ def _find(name: str, fleets: dict[str, Fleet]) -> Fleet:
             f"For all of a platform's clusters, give one of: {', '.join(providers)}."
         )
     document = {"metadata": {"name": name}, "spec": {"clusters": {"provider": name}, "addons": []}}
-    return Fleet.model_validate({"apiVersion": "addonctl.dev/v1alpha1", "kind": "Fleet"} | document)
+    return Fleet.model_validate({"apiVersion": API_VERSION, "kind": "Fleet"} | document)
 
 
 async def _findings(management: Client, cluster: str, membership: Membership) -> Sequence[Finding]:

@@ -63,9 +63,9 @@ def decide(
 
 
 def _with_mass_edit(held: set[str], edited: set[str], needs: Mapping[str, Need]) -> tuple[set[str], set[str]]:
-    """Both again, once the first of the edited clusters asks.
+    """The new `held` and `edited`. A mass edit is held once one of its clusters asks to remove the addon.
 
-    A report of nothing to remove may be from before the addon was last enabled, so that cluster stays among them.
+    A report of nothing to remove may be from before the addon was last enabled, so that cluster stays in `edited`.
     """
     losing = {name for name in edited if needs[name] is not Need.NONE}
     if not any(needs[name] is Need.ASKING for name in losing):

@@ -180,7 +180,7 @@ class Survey:
         return addons
 
     async def _rollouts(self) -> dict[tuple[str, str], StoredRollout]:
-        """None for a user who may not read them."""
+        """Empty for a user who may not read them."""
         client, installation = self._client, self._installation
         try:
             found = await client.list(

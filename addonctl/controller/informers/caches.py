@@ -20,8 +20,8 @@ class FleetMembers:
 
     # Of the Fleet.
     version: str = ""
-    # Until its own informer is running, this is the one of the version before.
     running: bool = False
+    # Until `running`, it is the one for the Fleet's version before.
     informer: Informer[str, Membership] | None = None
     # Why they cannot be listed.
     problem: str = ""

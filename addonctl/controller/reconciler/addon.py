@@ -133,7 +133,7 @@ class AddonReconciler:
             for name in old.assignments:
                 self.queue.add((cluster, name))
         if access:
-            # A fleet's clusters are worked on side by side, so one connection to each keeps the CPU busy.
+            # A fleet's clusters are worked on side by side, so one connection to each is enough.
             is_own = self._management and access is self._management.access
             host, connections = (access.host, CONNECTIONS) if is_own else ("fleet", 1)
             count = partial(self._metrics.request, host)

@@ -20,7 +20,7 @@ class ClusterSpec:
     selections: Sequence[Selection] = ()
     # How to reach it, or why that is not known. None if it gets no pass from this replica for now.
     access: Access | str | None = None
-    # The UID of its kube-system and other identifiers, as far as they are known without asking it.
+    # The UID of its kube-system and its address, as far as they are known without asking it.
     uid: str = ""
     address: str = ""
 
@@ -38,7 +38,7 @@ class ClusterReconciler:
         documents: Documents,
         addons: AddonReconciler,
         enqueue: Callable[[str], None],
-        assigned: Callable[[str], None] = lambda _: None,
+        assigned: Callable[[str], None],
     ) -> None:
         """`enqueue` brings a cluster back here. `assigned` enqueues it for what follows."""
         self._spec_of, self._documents, self._addons = spec_of, documents, addons

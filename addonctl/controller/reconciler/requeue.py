@@ -39,7 +39,7 @@ class RequeueState:
     def next_pass(
         self, outcome: Outcome, result: AddonResult, resync: float, *, unreachable: bool
     ) -> tuple[float, bool]:
-        """The delay, and whether this is a retry. Counts the pass."""
+        """The delay, and whether this is a retry. Counts the pass. `resync` is the seconds until the next resync."""
         self.polls = self.polls + 1 if result.phase is Phase.PROGRESSING and not result.changed else 0
         if self.polls <= 1:
             self.polling_since = time.monotonic()

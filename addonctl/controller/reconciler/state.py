@@ -25,7 +25,7 @@ class ClusterState:
     requeues: dict[str, RequeueState] = field(default_factory=dict)
     # Addons that a change in a sibling may set free.
     stalled: set[str] = field(default_factory=set)
-    # How many passes have made such a change, so that a pass can tell of one that came while it ran.
+    # How many passes have changed something. A pass that stalls tells from it whether one did while it ran.
     changes: int = 0
     # The UID of its kube-system; empty if that may not be read, and None until it has been asked for.
     uid: str | None = None
@@ -34,11 +34,11 @@ class ClusterState:
     unreachable: bool = False
     # By addon: the chart's version and the revision that its inventory last showed.
     releases: dict[str, tuple[str, str]] = field(default_factory=dict)
-    # Where in each period of the resync its turn is, as a fraction.
+    # Where in each resync period this cluster's turn falls, as a fraction of the period.
     _resync_offset: float = field(default_factory=random.random)
 
     def until_resync(self, period: float) -> float:
-        """A cluster's addons are resynced together, so that they share one connection and one discovery."""
+        """The seconds until the cluster's next turn. Its addons share that, and so a connection and a discovery."""
         soonest = period / 5
         return soonest + (self._resync_offset * period - time.monotonic() - soonest) % period
 

@@ -66,7 +66,7 @@ class ReportReconciler:
         self._stored_as = stored_as
         # By cluster and addon: what the last pass found.
         self._results: dict[str, dict[str, ReportedAddon]] = {}
-        # And the request for a pass now that it came after.
+        # By cluster and addon: the report's request for a pass now that the last pass came after.
         self._requests: dict[str, dict[str, str]] = {}
 
     def note(self, passed: PassResult) -> None:

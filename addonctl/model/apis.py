@@ -21,6 +21,10 @@ class Resource:
     def group_kind(self) -> GroupKind:
         return self.group, self.kind
 
+    @property
+    def crd_name(self) -> str:
+        return f"{self.plural}.{self.group}"
+
     def api_version(self, version: str | None = None) -> str:
         return f"{self.group}/{version or self.versions[0]}".lstrip("/")
 

@@ -1,11 +1,18 @@
 """Stored records are gzipped JSON. Anyone who can write a Secret can have written one."""
 
+import gzip
+import json
 import zlib
 
 from pydantic_core import from_json
 
 from addonctl.model import limits
 from addonctl.model.objects import Obj
+
+
+def write_json(stored: Obj) -> bytes:
+    """Without a time in the header, so that the same record gives the same bytes."""
+    return gzip.compress(json.dumps(stored, separators=(",", ":")).encode(), compresslevel=6, mtime=0)
 
 
 def read_json(data: bytes) -> Obj:

@@ -4,8 +4,6 @@ Field names are the stored format: a later release may add fields with defaults,
 without a new `FORMAT` and a migration. Fields that this release does not know are written back as they are.
 """
 
-import gzip
-import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
@@ -156,7 +154,7 @@ def as_obj(inventory: Inventory) -> Obj:
 
 def encode(inventory: Inventory) -> bytes:
     stored = as_obj(inventory) | ({"checkpoint": inventory.checkpoint} if inventory.checkpoint else {})
-    return gzip.compress(json.dumps(stored, separators=(",", ":")).encode(), compresslevel=6, mtime=0)
+    return compressed.write_json(stored)
 
 
 def decode(data: bytes) -> Inventory:

@@ -232,7 +232,7 @@ class Result:
         return len(self.addons)
 
     def __bool__(self) -> bool:
-        """True also for no addons, as it has always been. Success is `ok`."""
+        """True also for no addons. Success is `ok`."""
         return True
 
     def conditions(self, previous: Conditions = (), *, generation: int | None = None) -> list[dict[str, Any]]:

@@ -28,6 +28,10 @@ class Pin(NamedTuple):
         return self.version, self.digest
 
 
+def _own_version(pins: Mapping[str, Pin]) -> str:
+    return pins[OWN].version if OWN in pins else ""
+
+
 @dataclass(frozen=True)
 class Revision:
     spec: Obj = field(repr=False)
@@ -49,7 +53,7 @@ class Revision:
 
     @property
     def version(self) -> str:
-        return self.pins[OWN].version if OWN in self.pins else ""
+        return _own_version(self.pins)
 
     def agrees_with(self, other: "Revision") -> bool:
         """Whether they are the same, as far as both are pinned."""
@@ -122,7 +126,7 @@ class HistoryEntry:
 
     @property
     def version(self) -> str:
-        return self.pins[OWN].version if OWN in self.pins else ""
+        return _own_version(self.pins)
 
     @property
     def was_applied_whole(self) -> bool:

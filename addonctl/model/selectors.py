@@ -8,6 +8,11 @@ from pydantic import Field, model_validator
 from addonctl.model.schema import LabelKey, LabelValue, Model
 
 
+def matching_all(labels: Mapping[str, str]) -> str:
+    """The selector, as text, for objects that have all of these labels."""
+    return ",".join(f"{key}={value}" for key, value in labels.items())
+
+
 class Requirement(Model):
     """One condition on a label."""
 
@@ -35,7 +40,7 @@ class LabelSelector(Model):
     def as_text(self) -> str:
         forms = {"In": "{} in ({})", "NotIn": "{} notin ({})", "Exists": "{}", "DoesNotExist": "!{}"}
         conditions = (forms[each.operator].format(each.key, ",".join(each.values)) for each in self.match_expressions)
-        return ",".join((*(f"{key}={value}" for key, value in self.match_labels.items()), *conditions))
+        return ",".join(filter(None, (matching_all(self.match_labels), *conditions)))
 
     def matches(self, labels: Mapping[str, str]) -> bool:
         return self.match_labels.items() <= labels.items() and all(

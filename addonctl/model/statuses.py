@@ -12,7 +12,7 @@ _HANDLED = "The last value of the annotation `addonctl.dev/reconcile` that has b
 
 class Output(Model):
     # A status may have been written by a later release.
-    model_config = ConfigDict(extra="ignore", validate_by_name=True)
+    model_config = ConfigDict(extra="ignore")
 
     def as_obj(self) -> Obj:
         return self.model_dump(mode="json", by_alias=True, exclude_none=True)

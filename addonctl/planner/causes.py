@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from addonctl.model.addon import HealthCheck
 from addonctl.model.objects import POD, STATEFUL_SET, Obj, Ref, condition, dig, labels, terminating
+from addonctl.model.selectors import matching_all
 from addonctl.planner import health
 from addonctl.planner.health import Health
 from addonctl.planner.observed import Observed
@@ -37,7 +38,7 @@ def of_crd(live: Obj) -> str:
 def _of_its_pods(observed: Observed, ref: Ref, live: Obj) -> str:
     if (refused := condition(live, "ReplicaFailure")).get("status") == "True":
         return str(refused.get("message", ""))
-    selector = ",".join(f"{key}={value}" for key, value in (dig(live, "spec", "selector", "matchLabels") or {}).items())
+    selector = matching_all(dig(live, "spec", "selector", "matchLabels") or {})
     pods = selector and observed.list_if_allowed(POD, ref.namespace, full=True, selector=selector, reduce=_in_trouble)
     if not pods:
         return ""

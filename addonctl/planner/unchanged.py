@@ -7,7 +7,6 @@ would write nothing. This module only ever says that, or that it is in doubt.
 from dataclasses import replace
 
 from addonctl.model import inventory as stored_form
-from addonctl.model.apis import Resource
 from addonctl.model.checkpoint import Checkpoint, OwnedObject, SkippedObject
 from addonctl.model.guard import guard
 from addonctl.model.inventory import Entry, Inventory
@@ -80,8 +79,8 @@ def seal(checkpoint: Checkpoint, inventory: Inventory) -> Checkpoint:
 
 def _apis(desired: Desired) -> tuple[tuple[str, str, str], ...]:
     used = {(*ref.group_kind, version_of(each.body)) for ref, each in desired.objects.items()}
-    own = (Resource.of_crd(each.body) for each in desired.crds if each.ref in desired.objects)
-    return tuple(sorted(used | {(*each.group_kind, version) for each in own for version in each.versions}))
+    own = {(*each.group_kind, version) for each in desired.own_resources for version in each.versions}
+    return tuple(sorted(used | own))
 
 
 def _owned(inputs: PlanInput, wanted: Wanted, step: Step) -> OwnedObject | None:

@@ -8,6 +8,7 @@ from addonctl.model.apis import Resource
 from addonctl.model.guard import guard
 from addonctl.model.objects import API_SERVICE, CRD, NAMESPACE, GroupKind, Ref, dig, terminating, version_of
 from addonctl.model.results import Action, Reason
+from addonctl.model.selectors import matching_all
 from addonctl.planner.objects.desired import Desired, Wanted
 from addonctl.planner.owners import handover
 from addonctl.planner.owners.ownership import Ownership, holder, ownership_of
@@ -86,7 +87,7 @@ def _kinds_of(inputs: PlanInput, rule: Selector) -> list[GroupKind]:
 def conflicts(inputs: PlanInput, rendered: Container[Ref]) -> Iterator[Step]:
     """The matches of `conflictsWith` that are not ours. A rendered object is judged as such."""
     for rule in inputs.addon.spec.conflicts_with:
-        selector = ",".join(f"{key}={value}" for key, value in rule.labels.items())
+        selector = matching_all(rule.labels)
         for kind in _kinds_of(inputs, rule):
             for ref, live in inputs.observed.list(kind, rule.namespace or "", selector=selector).items():
                 judged = ref in rendered and ref.group_kind not in (CRD, NAMESPACE)

@@ -116,7 +116,7 @@ def _kinds_unknown_to_collector(observed: Observed, spared: Iterable[Ref]) -> se
     """`Orphan` frees only the dependents that the collector sees. It would delete the others once it does."""
 
     def new(resource: Resource) -> bool:
-        crd = observed.get(Ref(*CRD, "", f"{resource.plural}.{resource.group}"))
+        crd = observed.get(Ref(*CRD, "", resource.crd_name))
         created = dig(crd, "metadata", "creationTimestamp")
         return bool(created) and abs(observed.now - datetime.fromisoformat(created).timestamp()) < _DISCOVERY_SECONDS
 
@@ -130,7 +130,7 @@ def _custom_kinds(inputs: PlanInput, doomed: Iterable[Ref]) -> Iterator[GroupKin
         {ref.group for ref in doomed if ref.custom},
     )
     for resource in inputs.observed.apis.resources.values():
-        if resource.group in groups or f"{resource.plural}.{resource.group}" in names:
+        if resource.group in groups or resource.crd_name in names:
             yield resource.group_kind
 
 

@@ -41,7 +41,7 @@ def instances_first(inputs: PlanInput, deletes: Sequence[Step]) -> Iterator[Step
     # A chart of CRDs and their operator are often two addons.
     inventories = filter(None, (inputs.inventory, *map(observed.inventory, sorted(needed))))
     crds = {name for each in inventories for name in each.crds}
-    for resource in (each for each in observed.apis.resources.values() if f"{each.plural}.{each.group}" in crds):
+    for resource in (each for each in observed.apis.resources.values() if each.crd_name in crds):
         for ref, live in observed.list(resource.group_kind, selector=f"{wellknown.OWNER_LABEL}={own.owner}").items():
             if (remover := remover_of(inputs, ref, live)) in disabled:
                 yield awaiting(ref, str(remover), Stage.REMOVE_CUSTOM_RESOURCES)

@@ -53,7 +53,7 @@ def plan(
     lookups: bool = False,
     hooks: Container[Ref] = (),
 ) -> Removal:
-    """For a prune: what the addon still renders, whether it has `lookups`, and its `hooks` that are not run."""
+    """A prune gives the bodies that it applies first as `rewritten`, and the `hooks` that are not run."""
     removal, proven = _prove(inputs, leaving)
     pruning = rewritten is not None
     kept = _now_hooks(proven, hooks) | _kept(inputs, proven, lookups=lookups)
@@ -114,7 +114,7 @@ def _kept(inputs: PlanInput, proven: _Proven, *, lookups: bool) -> dict[Ref, Ste
     kept = dict[Ref, Step]()
     for ref, (entry, _) in proven.items():
         if reason := reasons[ref]:
-            kept[ref] = _keep(entry, reason, f"stays, since {keep.WHY[reason]}.")
+            kept[ref] = _stays(entry, reason)
         elif _moves_to_sibling(ref, takers):
             kept[ref] = _hand_over(entry, takers[ref])
     return kept
@@ -124,7 +124,7 @@ def _kept(inputs: PlanInput, proven: _Proven, *, lookups: bool) -> dict[Ref, Ste
 def _now_hooks(proven: _Proven, hooks: Container[Ref]) -> dict[Ref, Step]:
     """The source still has these objects, and has only made hooks of them."""
     entries = (entry for ref, (entry, _) in proven.items() if ref in hooks and not entry.hook)
-    return {entry.ref: _keep(entry, Reason.HOOK, f"stays, since {keep.WHY[Reason.HOOK]}.") for entry in entries}
+    return {entry.ref: _stays(entry, Reason.HOOK) for entry in entries}
 
 
 def _relied_on(inputs: PlanInput, proven: _Proven, change: relied_on.Change) -> dict[Ref, Step]:
@@ -144,7 +144,7 @@ def _without_unused_crds(inputs: PlanInput, proven: _Proven, kept: Mapping[Ref, 
     for ref in (ref for ref, step in kept.items() if step.reason is Reason.CRD):
         entry = proven[ref][0]
         if reason := keep.reason_for_unused(inputs, entry, going):
-            staying[ref] = _keep(entry, reason, f"stays, since {keep.WHY[reason]}.")
+            staying[ref] = _stays(entry, reason)
         elif _moves_to_sibling(ref, takers := handover.takers(inputs)):
             staying[ref] = _hand_over(entry, takers[ref])
         else:
@@ -155,6 +155,10 @@ def _without_unused_crds(inputs: PlanInput, proven: _Proven, kept: Mapping[Ref, 
 def _unpruned(kept: Iterable[Step]) -> list[str]:
     """Such a resource goes on running beside its successor, so it needs a warning to be seen."""
     return [f"{step.ref} left the source and {step.message}" for step in kept if step.reason in _STILL_RUNNING]
+
+
+def _stays(entry: Entry, reason: Reason) -> Step:
+    return _keep(entry, reason, f"stays, since {keep.WHY[reason]}.")
 
 
 def _hand_over(entry: Entry, taker: str) -> Step:

@@ -50,17 +50,21 @@ def _empty_tls_keys(ref: Ref, body: Obj) -> Iterator[Path]:
         yield from (("data", key) for key in _TLS_KEYS if dig(body, "data", key) == "")
 
 
+def _asks_for_injection(body: Obj) -> bool:
+    return any("inject-ca" in key for key in annotations(body))
+
+
 def _injected_bundles(ref: Ref, body: Obj) -> Iterator[Path]:
     """The `caBundle`s that an annotation asks a CA injector to fill, or that hold only a placeholder."""
     if ref.group_kind in _BUNDLES:
-        injected = any("inject-ca" in key for key in annotations(body))
+        injected = _asks_for_injection(body)
         for path in paths.expand(body, _BUNDLES[ref.group_kind]):
             if injected or not _is_certificate(str(paths.get(body, path))):
                 yield path
 
 
 def lacks_ca_bundle(ref: Ref, body: Obj) -> bool:
-    if any("inject-ca" in key for key in annotations(body)) or dig(body, "spec", "insecureSkipTLSVerify"):
+    if _asks_for_injection(body) or dig(body, "spec", "insecureSkipTLSVerify"):
         return False
     clients = (paths.get(body, path) for path in paths.expand(body, _BUNDLES[ref.group_kind][:-1]))
     return any(dig(each, "service") and not _is_certificate(str(each.get("caBundle", ""))) for each in clients)

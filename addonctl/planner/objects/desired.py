@@ -65,9 +65,13 @@ class Desired:
     def crds(self) -> Iterator[Wanted]:
         return (each for each in (*self.objects.values(), *self.external_crds.values()) if each.ref.group_kind == CRD)
 
+    @property
+    def own_resources(self) -> list[Resource]:
+        """What its CRDs define, the external ones aside."""
+        return [Resource.of_crd(each.body) for each in self.crds if each.ref in self.objects]
+
     def supply(self, namespace: str) -> Supply:
-        resources = [Resource.of_crd(each.body) for each in self.crds if each.ref in self.objects]
-        kinds = frozenset((each.group_kind, version) for each in resources for version in each.versions)
+        kinds = frozenset((each.group_kind, version) for each in self.own_resources for version in each.versions)
         refs = frozenset(ref for ref, each in (*self.objects.items(), *self.hooks.items()) if not each.implicit)
         return Supply(self.revision, refs, namespace, kinds)
 

@@ -29,7 +29,7 @@ def _with_nulls(inputs: PlanInput, desired: Desired, wanted: Wanted) -> Wanted:
     crd, resource = next(own, None), inputs.observed.apis.resources.get(wanted.ref.group_kind)
     definition = crd.body if crd else None
     if resource and not (crd and crd.ref in inputs.entries):
-        definition = inputs.observed.get(Ref(*CRD, "", f"{resource.plural}.{resource.group}"), full=True)
+        definition = inputs.observed.get(Ref(*CRD, "", resource.crd_name), full=True)
     return _with_body(wanted, nulls.restored(wanted.body, wanted.nulls, definition)) if definition else wanted
 
 

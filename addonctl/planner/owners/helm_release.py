@@ -16,14 +16,18 @@ from addonctl.planner.owners.predecessor import Predecessor
 from addonctl.planner.plan import PlanInput, Stage, Step
 
 
+def _selector(release: str) -> str:
+    return f"name={release},owner in ({OWNER},{RETIRED})"
+
+
 def records(observed: Observed, namespace: str, release: str) -> dict[Ref, Obj]:
-    selector = f"name={release},owner in ({OWNER},{RETIRED})"
+    selector = _selector(release)
     in_config_maps = observed.list_if_allowed(CONFIG_MAP, namespace, selector=selector) or {}
     return {**in_config_maps, **observed.list(SECRET, namespace, selector=selector)}
 
 
 def records_anywhere(observed: Observed, release: str) -> Mapping[Ref, Obj]:
-    return observed.list_if_allowed(SECRET, selector=f"name={release},owner in ({OWNER},{RETIRED})") or {}
+    return observed.list_if_allowed(SECRET, selector=_selector(release)) or {}
 
 
 def records_for(observed: Observed, namespace: str, release: str) -> dict[Ref, Obj]:

@@ -34,7 +34,12 @@ from addonctl.planner.plan import Plan, PlanInput, Step, blocker, listed
 def adopt(inputs: PlanInput, desired: Desired, predecessor: Predecessor) -> Plan:
     observed, release = inputs.observed, predecessor.release
     candidates = [each for each in (*desired.objects.values(), *desired.hooks.values()) if not each.implicit]
-    found = {each.ref: (each, step) for each in candidates if (step := _adopt(inputs, desired, each, release))}
+    namesakes = of_a_namesake(inputs, [each.ref for each in candidates], release)
+    found = {
+        each.ref: (each, step)
+        for each in candidates
+        if (step := _adopt(inputs, desired, each, release, is_namesakes=each.ref in namesakes))
+    }
     taken = {
         ref: Live.of(ref, observed.get(ref) or {}, observed.apis) for ref, (_, step) in found.items() if step.entry
     }
@@ -55,6 +60,19 @@ def adopt(inputs: PlanInput, desired: Desired, predecessor: Predecessor) -> Plan
     releases = {annotations(step.live).get(wellknown.HELM_RELEASE) for step in steps if step.live} - {None}
     warning = f'"helm uninstall {listed(releases)}" would still delete these objects. Give {option("from_helm")}.'
     return replace(plan, warnings=(warning, *plan.warnings)) if releases else plan
+
+
+@guard
+def of_a_namesake(inputs: PlanInput, refs: Sequence[Ref], release: str) -> set[Ref]:
+    """Where the addon's namespace has this release: the objects of a release of that name in another namespace."""
+    marks = {ref: annotations(inputs.observed.get(ref) or {}) for ref in refs}
+    homes = {
+        ref: each.get(wellknown.HELM_NAMESPACE, inputs.addon.namespace)
+        for ref, each in marks.items()
+        if each.get(wellknown.HELM_RELEASE) == release
+    }
+    others = {ref for ref, home in homes.items() if home != inputs.addon.namespace}
+    return others if len(others) < len(homes) else set()
 
 
 def _mismatch(predecessor: Predecessor, managers: Sequence[Manager], steps: Sequence[Step]) -> str:
@@ -117,7 +135,7 @@ def _from_helm(inputs: PlanInput, desired: Desired, predecessor: Predecessor, pl
     return replace(plan, steps=steps, inventory=inventory, revision=desired.revision)
 
 
-def _adopt(inputs: PlanInput, desired: Desired, wanted: Wanted, release: str) -> Step | None:
+def _adopt(inputs: PlanInput, desired: Desired, wanted: Wanted, release: str, *, is_namesakes: bool) -> Step | None:
     ref = wanted.ref
     live, old = inputs.observed.get(ref), inputs.entries.get(ref)
     if live is None or terminating(live) or (ref.group_kind == SERVICE_ACCOUNT and ref.name == "default"):
@@ -125,7 +143,7 @@ def _adopt(inputs: PlanInput, desired: Desired, wanted: Wanted, release: str) ->
     if ownership_of(live, old, inputs.owner_labels) is Ownership.OURS:
         return Step(ref, Action.UNCHANGED, entry=old)
     found = annotations(live).get(wellknown.HELM_RELEASE)
-    if labelled_by_another(live, inputs.owner_labels) or (release and found not in (None, release)):
+    if labelled_by_another(live, inputs.owner_labels) or is_namesakes or (release and found not in (None, release)):
         if shareable(ref):
             return Step(ref, Action.SKIP, Reason.FOREIGN, f"{holder(live, inputs.owner_labels)}, and is used as it is.")
         return blocker(ref, Reason.FOREIGN, f"{holder(live, inputs.owner_labels)}. Release it there first.")

@@ -9,7 +9,7 @@ import pytest
 
 from tests.support.shapes import hook
 from tests.support.templates import REMEMBERING, SECRET, SERVER
-from tests.support.world import row
+from tests.support.world import World, row
 
 
 @pytest.mark.parametrize("secret", [SECRET, REMEMBERING], ids=["random", "lookup"])
@@ -99,3 +99,14 @@ def test_release_hands_everything_back_and_deletes_nothing_else(w):
     assert snapshot.startswith(f"addonctl.{w.name}.") and inventory == w.inventory()["metadata"]["name"]
     w.settles(addon, "disabled")
     assert w.attempt(addon).phase == "blocked"
+
+
+@pytest.mark.long
+def test_a_release_of_that_name_in_another_namespace_keeps_its_objects(w):
+    other = World(w.sandbox, w.folder)
+    other.helm("install", "app", w.chart_folder(w.cluster_role()), "--create-namespace")
+    w.helm("install", "app", w.chart_folder(w.config_map()), "--create-namespace")
+    addon = w.chart(w.config_map(), w.cluster_role())
+    w.writes()
+    done = w.cli("adopt", "-f", w.save(addon), "app", "--from-helm", "app", "--yes")
+    assert (done.returncode, w.writes()) == (3, [])

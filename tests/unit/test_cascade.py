@@ -122,3 +122,11 @@ def test_a_namespace_is_spared_when_all_that_goes_is_cluster_scoped():
 def test_resources_that_stay_with_a_finalizer_are_reported():
     scene = Scene(s.crd(), with_meta(s.custom(), finalizers=["a/b"])).have(s.crd(), s.deployment())
     assert "Backup/ns/nightly" in scene.disable().warnings[0]
+
+
+@both_ways
+def test_each_deleted_owner_above_a_kept_object_spares_what_it_owns(how):
+    scene = Scene().have(MAP, s.deployment())
+    middle = scene.put(owned_by(scene.get(s.deployment()), scene.get(MAP)))
+    scene.put(owned_by(with_meta(s.secret(), annotations=KEEP), middle))
+    assert [step_for(leave(scene, how), each).propagation for each in (MAP, middle)] == ["Orphan", "Orphan"]

@@ -73,6 +73,7 @@ any_schema = st.recursive(
     st.sampled_from([{"type": "string"}, OPEN, fields()]),
     lambda inner: (
         st.dictionaries(st.sampled_from("ab"), inner).map(lambda each: fields(**each))
+        | inner.map(lambda each: OPEN | fields(a=each))
         | inner.map(table)
         | inner.map(array)
     ),
@@ -219,3 +220,13 @@ def test_every_version_is_awaited():
     scene = Scene().have(both)
     scene.put(scene.get(both) | {"spec": s.crd()["spec"]})
     assert step_for(scene.enable(both), both).waits
+
+
+@pytest.mark.parametrize(
+    ("typed", "value", "dropped"),
+    [(A, {"b": "x"}, ["spec.config.*"]), (array(A), [{"b": "x"}], ["spec.config.*"]), ({"type": "string"}, "x", [])],
+)
+def test_a_field_that_gets_a_type_under_an_open_object_drops_its_other_keys(typed, value, dropped):
+    old, new = fields(spec=OPEN), fields(spec=OPEN | {"properties": {"config": typed}})
+    assert list(schemas.dropped(old, new)) == dropped
+    assert len(list(schemas.erased({"spec": {"config": value}}, old, new))) == len(dropped)

@@ -5,7 +5,7 @@ import pytest
 from addonctl.planner.observed import ApplyFeedback
 from addonctl.planner.plan import Stage
 from tests.support.scenes import Scene, both_ways, leave, managed, s, step_for, verdict, written
-from tests.support.shapes import version, with_meta
+from tests.support.shapes import owned_by, version, with_meta
 
 MAP = s.config_map()
 KEEP = {"helm.sh/resource-policy": "keep"}
@@ -94,3 +94,12 @@ def test_a_rendered_crd_is_read_whoever_owns_its_conversion():
     crd = s.crd("Backup", version(storage=False), version("v2"), conversion={"webhook": webhook})
     released = managed(crd | {"status": {"storedVersions": ["v1"]}}, "user", {"metadata": {}})
     assert verdict(Scene(released, s.custom()).have(s.service(), crd).disable(), crd) == "blocks needs-service"
+
+
+@both_ways
+def test_what_also_remove_matches_stays_if_it_asks_to_or_owns_a_claim(how):
+    scene, rules = Scene(s.webhook()).have(s.service()), [{"kind": "ValidatingWebhookConfiguration"}]
+    scene.edit(s.webhook(), annotations=KEEP)
+    assert verdict(leave(scene, how, alsoRemove=rules), s.webhook()) == "blocks needs-service"
+    scene.put(owned_by(s.claim(), scene.put(s.webhook())))
+    assert verdict(leave(scene, how, alsoRemove=rules), s.webhook()) == "blocks cascade"

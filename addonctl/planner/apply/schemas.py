@@ -44,6 +44,10 @@ def stores_null(schema: Obj, path: Sequence[object]) -> bool:
     return found is _ANYTHING or bool(found and found.get("nullable"))
 
 
+def _has_keys(schema: Obj) -> bool:
+    return _has_keys(_items(schema)) if schema.get("type") == "array" else schema.get("type") == "object"
+
+
 def dropped(old: Obj, new: Obj, path: str = "") -> Iterator[str]:
     """The fields that `old` lets a resource hold and `new` does not."""
     if old == new or new == _ANYTHING:
@@ -53,6 +57,9 @@ def dropped(old: Obj, new: Obj, path: str = "") -> Iterator[str]:
             kept = _child(new, key)
             yield from ([f"{path}.{key}".lstrip(".")] if kept is None else dropped(child, kept, f"{path}.{key}"))
     if (any_key := _child(old, "*")) is not None:
+        for key, child in (new.get("properties") or {}).items():
+            if key not in (old.get("properties") or ()) and _has_keys(child) and (path or key not in _ALWAYS):
+                yield from dropped(any_key, child, f"{path}.{key}")
         kept = _child(new, "*")
         yield from [f"{path}.*".lstrip(".")] if kept is None else dropped(any_key, kept, f"{path}.*")
     if "items" in old:

@@ -118,8 +118,9 @@ class Writer:
         if wanted.ref.group_kind != STATEFUL_SET:
             return set()
         body = wanted.body
-        if others.REPLICAS in wanted.left or self._autoscaled(wanted):
-            body = paths.put(body, others.REPLICAS, dig(live, "spec", "replicas"))
+        # What the write leaves as it is counts with its live value: the retention policy may be among that.
+        for path in (*self._left(wanted), *[others.REPLICAS] * self._autoscaled(wanted)):
+            body = paths.put(body, path, paths.get(live, path))
         return scaling.claims_lost(self.inputs, wanted.ref, body, live)
 
     def _entry(self, wanted: Wanted, base: Entry) -> Entry:
@@ -153,12 +154,15 @@ class Writer:
     def _shown(self, wanted: Wanted) -> tuple[str, ...]:
         return tuple(map(paths.show, self.frozen.fields.get(wanted.ref, ())))
 
+    def _left(self, wanted: Wanted) -> list[paths.Path]:
+        # Until a first install is through, its input may still change.
+        unfinished = not self.inputs.installed and wanted.ref in self.inputs.entries
+        return [*wanted.left, *(() if unfinished else wanted.once_fields)]
+
     @guard
     def _leave_others_fields(self, wanted: Wanted, body: Obj, live: Obj) -> Obj:
         """Promise 11: the body, such that applying it changes no field that others own by design."""
-        # Until a first install is through, its input may still change.
-        unfinished = not self.inputs.installed and wanted.ref in self.inputs.entries
-        left = [*wanted.left, *(() if unfinished else wanted.once_fields)]
+        left = self._left(wanted)
         if dig(live, "spec", "replicas") is not None and (
             self._autoscaled(wanted) or self.claims_at_stake(wanted, live)
         ):

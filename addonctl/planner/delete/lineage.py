@@ -47,8 +47,9 @@ def _doomed_ancestors(
     while pending:
         for owner in owners(pending.pop()):
             if owner["uid"] in doomed:
+                # The walk goes on: an owner further up that goes first would take this one along, and all below it.
                 yield doomed[owner["uid"]]
-            elif owner["uid"] not in seen and (ref := _ref_of(observed, owner, dependent)):
+            if owner["uid"] not in seen and (ref := _ref_of(observed, owner, dependent)):
                 seen.add(owner["uid"])
                 if (through_pods or ref.group_kind != POD) and (live := observed.get(ref)):
                     pending.append(live)

@@ -10,7 +10,7 @@ from addonctl.model.results import Action, Reason
 from addonctl.planner.delete import cascade, classes, holds, keep, notices, order, relied_on, services
 from addonctl.planner.owners import handover
 from addonctl.planner.owners.ownership import Ownership, carries_token, holder, ownership_of, proves
-from addonctl.planner.plan import WORKLOADS, PlanInput, Step, blocker, listed, removal_stage_of
+from addonctl.planner.plan import WORKLOADS, PlanInput, Stage, Step, blocker, listed, removal_stage_of
 
 _SMALL_PRUNE = 4
 _STILL_RUNNING = (Reason.FINALIZER, Reason.OWNS_DATA)
@@ -79,8 +79,10 @@ def plan(
             removal.warnings += holds.warnings(excess)
         removal.steps += excess
         return removal
-    safe = cascade.spare_dependents(inputs, deletes, {ref: proven[ref][1] for ref in kept})
-    steps = [*safe.steps, *services.check_callers(inputs, deletes, rewritten or {})]
+    callers = list(services.check_callers(inputs, deletes, rewritten or {}))
+    leftovers = [step for step in callers if step.stage is Stage.REMOVE_LEFTOVERS]
+    safe = cascade.spare_dependents(inputs, [*deletes, *leftovers], {ref: proven[ref][1] for ref in kept})
+    steps = [*safe.steps, *(step for step in callers if step.stage is not Stage.REMOVE_LEFTOVERS)]
     removal.steps += [services.hurried(inputs, step) for step in steps]
     removal.steps += () if pruning else order.instances_first(inputs, deletes)
     removal.warnings += [*safe.warnings, *notices.lost_addresses(inputs, safe.steps)]

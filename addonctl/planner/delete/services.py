@@ -9,7 +9,7 @@ from addonctl.model.guard import guard
 from addonctl.model.objects import CRD, SERVICE, WEBHOOKS, Obj, Ref, dig, terminating
 from addonctl.model.results import Action, Reason
 from addonctl.planner.apply import schemas
-from addonctl.planner.delete import order
+from addonctl.planner.delete import keep, order
 from addonctl.planner.delete.lineage import lineage
 from addonctl.planner.diff import fields
 from addonctl.planner.plan import EXTENSIONS, PlanInput, Stage, Step, blocker, listed
@@ -70,6 +70,9 @@ def _extensions_that_call(
 
 def _remove_or_block(inputs: PlanInput, ref: Ref, live: Obj, needed: set[Ref]) -> Step:
     if ref not in inputs.entries and any(each.matches(ref, live) for each in inputs.addon.spec.also_remove):
+        if keep.is_kept_by_live_annotation(live):
+            message = f"carries a keep annotation, and needs {listed(needed)}. Remove the annotation, or delete it."
+            return blocker(ref, Reason.NEEDS_SERVICE, message)
         return Step(
             ref,
             Action.DELETE,

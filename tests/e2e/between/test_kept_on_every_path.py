@@ -213,3 +213,15 @@ def test_plan_warns_of_a_load_balancers_address_and_of_data_that_a_move_leaves_b
     w.enable(at(w.name), wait=True)
     assert "gives up its load balancer's address localhost" in w.plan(at(w.name), "disabled").warnings[0]
     assert f"leaves PersistentVolumeClaim/{w.name}/data behind" in " ".join(w.plan(at(f"{w.name}-new")).warnings)
+
+
+@pytest.mark.long
+def test_a_scale_down_is_judged_by_the_retention_policy_that_stays_in_force(w):
+    policy = "persistentVolumeClaimRetentionPolicy"
+    rules = [{"kind": "StatefulSet", "paths": [f"/spec/{policy}/whenScaled"]}]
+    three, one = (stateful_set(w, each, **{policy: {"whenScaled": "Retain"}}) for each in (3, 1))
+    w.enable(w.addon(three, ignoreFields=rules))
+    w.api.create(*(w.claim(f"data-db-{number}") for number in range(3)))
+    w.api.patch(three, {"spec": {policy: {"whenScaled": "Delete"}}})
+    assert "data-db-2" in w.enable(w.addon(one, ignoreFields=rules)).warnings[0]
+    assert w.api.get(one)["spec"]["replicas"] == 3

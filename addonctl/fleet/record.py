@@ -3,8 +3,6 @@
 Field names are the stored format. A later release may add fields with defaults.
 """
 
-import gzip
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
 from functools import cache
@@ -124,7 +122,7 @@ class Record:
 
     def encode(self) -> bytes:
         known = _adapter().dump_python(self, mode="json", exclude={"unknown"})
-        return gzip.compress(json.dumps({"format": FORMAT, **known, **self.unknown}).encode(), mtime=0)
+        return compressed.write_json({"format": FORMAT, **known, **self.unknown})
 
     @classmethod
     def decode(cls, data: bytes) -> "Record | None":

@@ -53,13 +53,15 @@ def next_change(progress: Progress, policy: Rollout) -> float | None:
     return min((*deadlines, *(each.until for each in progress.waits if each.until)), default=None)
 
 
-def advance(record: Record, clusters: Clusters, policy: Rollout, now: float = 0) -> Progress:
-    """`clusters` are those on which the addon is enabled now. The record may name others."""
-    progress = _advance(record, clusters, policy, now)
+def advance(
+    record: Record, clusters: Clusters, policy: Rollout, now: float = 0, disabled: Collection[str] = ()
+) -> Progress:
+    """`clusters` are those on which the addon is enabled now. The record may name others than these and `disabled`."""
+    progress = _advance(record, clusters, policy, now, disabled)
     if progress.phase == HALTED and policy.on_failure == "rollback" and has_a_way_back(record):
         record = replace(progress.record, history=revisions.ended(record.history, HALTED))
         record = targets.rolled_back(record, record.good, targets.AUTOMATIC, now, progress.failed)
-        progress = _advance(record, clusters, policy, now)
+        progress = _advance(record, clusters, policy, now, disabled)
     record = replace(progress.record, history=revisions.ended(progress.record.history, progress.phase))
     return replace(progress, record=record.without_unused())
 
@@ -70,7 +72,7 @@ def has_a_way_back(record: Record) -> bool:
     return bool(record.good) and not record.is_held_back
 
 
-def _advance(record: Record, clusters: Clusters, policy: Rollout, now: float) -> Progress:
+def _advance(record: Record, clusters: Clusters, policy: Rollout, now: float, disabled: Collection[str]) -> Progress:
     if record.target == record.good:
         # Back to the last good revision: whoever had moved on returns at once.
         return _completed(replace(record, reached={}), clusters, policy, now)
@@ -85,7 +87,8 @@ def _advance(record: Record, clusters: Clusters, policy: Rollout, now: float) ->
     if record.is_held_back:
         walk = _without_gates(record, clusters, policy)
     else:
-        walk = stages.walk(record, clusters, in_progress, policy, now)
+        lost = stages.has_lost_clusters(record, clusters, disabled)
+        walk = stages.walk(record, clusters, in_progress, policy, now, lost=lost)
     proven = any(stages.is_ready(record, *each) for each in clusters.items()) or not (clusters or failed)
     if walk.all_passed and proven and not (in_progress or stages.unreached(record, clusters)):
         return replace(_completed(record, clusters, policy, now), failed=failed)
@@ -164,13 +167,13 @@ def _admit(record: Record, turn: Turn, clusters: Clusters) -> Record:
         """Those that an abandoned revision broke go first."""
         return name not in moved, not (name in moved and clusters[name].phase in _BAD), name
 
-    admitted = sorted(turn.clusters, key=rank)[:free]
+    admitted = dict.fromkeys(sorted(turn.clusters, key=rank)[:free], record.target)
     # Without a last good revision, clusters are blocked for that reason alone. And a rollback is meant to mend them.
     unmoved = (name for name in admitted if record.good and name not in moved and not record.is_held_back)
     ailing = (name for name in unmoved if clusters[name].phase in _BAD and clusters[name].revision in ("", record.good))
     return replace(
         record,
-        reached={**moved, **dict.fromkeys(admitted, record.target)},
+        reached={**moved, **admitted},
         staying={name: each for name, each in record.staying.items() if name not in admitted},
         excused=tuple(sorted({*record.excused, *ailing})),
         failed=tuple(name for name in record.failed if name not in admitted),

@@ -90,14 +90,24 @@ def placed(record: Record, clusters: Clusters) -> Record:
     return replace(record, reached=reached, staying=staying)
 
 
-def walk(record: Record, clusters: Clusters, in_progress: Collection[str], policy: Rollout, now: float) -> Walk:
-    found, stages = Walk(dict(record.stages)), policy.all_stages
+@guard
+def has_lost_clusters(record: Record, clusters: Clusters, disabled: Collection[str]) -> bool:
+    """Whether some that were waiting for their turn have dropped out, as by a typo in a selector. They may be back."""
+    return bool(record.staying.keys() - clusters.keys() - set(disabled))
+
+
+def walk(
+    record: Record, clusters: Clusters, in_progress: Collection[str], policy: Rollout, now: float, *, lost: bool
+) -> Walk:
+    """`lost` is what `has_lost_clusters` says. A stage has a state from when it has had a cluster in this rollout."""
+    stages, in_use = policy.all_stages, {each.stage for each in clusters.values()}
+    found = Walk({each.name: StageState() for each in stages if each.name in in_use} | dict(record.stages))
     for index, stage in enumerate(stages):
         members, later = members_of(stage, clusters), {each.name for each in stages[index + 1 :]}
         before = found.states.get(stage.name)
         # An empty stage is left out, unless its clusters have left in the middle of it.
         abandoned = before and before.since and any(each.stage in later for each in clusters.values())
-        if not (members or abandoned):
+        if not (members or abandoned or (before and lost)):
             continue
         state = _take_turn(found, record, stage, members, policy, now)
         busy = any(name in members or (name not in clusters and not state.passed) for name in in_progress)

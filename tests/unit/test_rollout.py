@@ -121,7 +121,7 @@ def test_a_cluster_keeps_its_place_until_it_has_been_ready(later):
 def test_what_a_later_release_has_stored_in_a_record_survives():
     later = Record.decode(gzip.compress(gzip.decompress(GOOD.encode()).replace(b"{", b'{"stage": "prod", ', 1)))
     for clusters in ([(OLD, "ready")], []):
-        assert b'"stage": "prod"' in gzip.decompress(step(later, NEW, clusters).record.encode())
+        assert b'"stage":"prod"' in gzip.decompress(step(later, NEW, clusters).record.encode())
 
 
 def test_a_damaged_or_newer_record_is_not_used():
@@ -131,9 +131,9 @@ def test_a_damaged_or_newer_record_is_not_used():
         b"",
         b"junk",
         gzip.compress(b"[" * 5000),
-        gzip.compress(text.replace(b'"reached": {}', b'"reached": [1]')),
-        gzip.compress(text.replace(b'"format": 1', b'"format": 2')),
-        gzip.compress(text.replace(b'"good": "', b'"good": "x')),
+        gzip.compress(text.replace(b'"reached":{}', b'"reached":[1]')),
+        gzip.compress(text.replace(b'"format":1', b'"format":2')),
+        gzip.compress(text.replace(b'"good":"', b'"good":"x')),
     ):
         assert Record.decode(data) is None
 

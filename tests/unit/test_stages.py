@@ -208,3 +208,23 @@ def test_versions_compare_as_semver_says():
     for wrong in ('semver(a) > "1.2"', 'semver(a) > semver("1")'):
         with pytest.raises(InvalidInput):
             expressions.evaluate(wrong, {"a": "latest"})
+
+
+@pytest.mark.parametrize("leaving", [["p1", "p2"], ["p1", "p2", "s1"]])
+@pytest.mark.parametrize("early", [False, True])
+def test_clusters_that_drop_out_before_their_turn_find_their_stages_gate_when_they_return(leaving, early):
+    fleet = Fleet("p1", "p2", "s1", s={"soak": "1m"}, p={"approval": True})
+    fleet.publish(B)
+    fleet.settle(0 if early else 61)
+    gone = {name: fleet.running.pop(name) for name in leaving}
+    assert fleet.settle(61)[0] == "progressing"
+    fleet.running |= gone
+    fleet.settle()
+    assert (fleet.settle(61), fleet.on(B)) == (["progressing", "p approval"], ["s1"])
+
+
+def test_a_stage_in_which_the_addon_has_been_disabled_holds_nothing_up():
+    fleet = Fleet("p1", "s1", s={}, p={"approval": True})
+    fleet.publish(B)
+    staging = {"s1": ClusterStatus(B.name, "ready", stage="s")}
+    assert advance(fleet.record, staging, fleet.policy, fleet.now, disabled=["p1"]).phase == "complete"

@@ -189,7 +189,7 @@ def _progress(record: Record, fleet: Fleet, reported: Reported, now: float) -> P
     """Without a valid policy, only the way back is open."""
     if fleet._invalid_rollout and not record.is_held_back and (record.target != record.good or record.staying):
         return Progress(record.without_unused(), rollout.PROGRESSING)
-    return rollout.advance(record, reported.enabled, fleet.spec.rollout, now)
+    return rollout.advance(record, reported.enabled, fleet.spec.rollout, now, reported.disabled)
 
 
 def _with_removals(record: Record, cached: CachedFleet, reported: Reported, now: float) -> Record:

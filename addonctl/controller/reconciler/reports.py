@@ -41,7 +41,8 @@ def of_addon(caches: Caches, fleet: str, name: str, members: Mapping[str, Member
         found.phases[membership.idle or entry.phase or Phase.PROGRESSING] += 1
         if entry.fleet == fleet:
             found.revisions[cluster] = revision
-        if toggle.state is State.ENABLED:
+        # A toggle that cannot be read may mean enabled, so its cluster keeps its stage from being empty.
+        if toggle.state is State.ENABLED or toggle.problem:
             found.enabled[cluster] = ClusterStatus(
                 revision, phase, away, down, membership.selection.stage, entry.installed is not False
             )

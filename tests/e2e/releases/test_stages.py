@@ -209,3 +209,25 @@ def test_a_soak_a_halt_and_a_rollback_hold_across_shards(home):
         rollout_is(w, document, rollout="complete", updated=3)
         assert w.cli("rollback", "app", "--fleet=fleet", "--yes", "--to=1").returncode == 0
         run(clusters, "old", "old", "old")
+
+
+def test_a_stage_that_drops_out_or_cannot_be_read_is_not_passed_over(home):
+    w = home
+    with virtual_fleet(w, 2, app="enabled") as clusters, controller(w):
+        staging, prod = (each.member for each in clusters)
+        in_stages(w, clusters, "staging", "prod")
+        publish(w, "old")
+        document = staged(w, stage("staging"), stage("prod", approval=True))
+        rollout_is(w, document, updated=2)
+        toggle(w, staging, "ture")
+        reported(w, staging, "failed")
+        publish(w, "new")
+        rollout_is(w, document, waiting="staging clusters")
+        toggle(w, staging, "enabled")
+        rollout_is(w, document, waiting="prod approval")
+        w.api.label(prod, {"addonctl.dev/cluster": None})
+        rollout_is(w, document, waiting="prod clusters")
+        w.api.label(prod, {"addonctl.dev/cluster": ""})
+        rollout_is(w, document, waiting="prod approval")
+        stay(clusters, "new", "old")
+        assert w.cli("status", "--fleet=fleet", "ap").returncode == 2

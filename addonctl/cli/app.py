@@ -107,8 +107,11 @@ def plan(
         (addons, fleets), states = inputs.read(files), inputs.states(state)
         if fleets:
             from addonctl.cli import fleets as across
+            from addonctl.cli.results import complain
             from addonctl.cli.tables import View
 
+            if states or regenerate:
+                complain("addonctl: --state does not reach a Fleet's clusters, and --regenerate is ignored beside one.")
             view = View(preview=True, everything=everything, full_diff=full_diff)
             running.run(
                 settings, across.plan(settings, addons, fleets, states, view, inputs.names(cluster), check=check)

@@ -12,6 +12,7 @@ from addonctl.fleet import live
 from addonctl.fleet.toggles import IDLE, UNREACHABLE, select
 from addonctl.library.cluster import connect
 from addonctl.model import wellknown
+from addonctl.model.errors import InvalidInput
 from addonctl.model.objects import Obj, dig
 from addonctl.model.results import Phase, release_name
 from addonctl.model.schemas import FLEET, REPORT
@@ -38,6 +39,8 @@ async def run(
     chosen = select(own.keys(), clusters)
     reports = {cluster: report for cluster, report in own.items() if cluster in chosen}
     columns = [each["name"] for each in dig(fleet, "spec", "addons") or () if not addons or each["name"] in addons]
+    if unknown := set(addons).difference(columns):
+        raise InvalidInput(f'the Fleet "{name}" does not list {listed(unknown)}. Leave the names out to see all.')
     if settings.output == "json":
         rows = [{"name": cluster} | report.as_obj() for cluster, report in reports.items()]
         print(json.dumps({"fleet": {"name": name} | fleet.get("status", {}), "clusters": rows}, indent=2))

@@ -73,7 +73,7 @@ async def _results(request: Request, completer: Completer) -> AsyncIterator[Impo
     if request.release is not None:
         ref, record = await completer.reader.release(Pick.parse(request.release, ()))
         draft = helm.convert(ref, record, request.chart, request.repository)
-        yield await completer.complete(names.as_name(ref.name), draft)
+        yield await completer.complete(names.assign(await completer.reader.namesakes(ref))[ref], draft)
         return
     tool = tools.TOOLS[request.tool]
     picks = [Pick.parse(each, tool.kinds) for each in request.picks or ()]

@@ -10,6 +10,7 @@ from addonctl.importing.draft import Draft, ValuesFile, fields, parse_values, pr
 from addonctl.model.errors import InvalidInput
 from addonctl.model.objects import Obj, Ref, dig, labels
 from addonctl.model.redaction import decoded
+from addonctl.peers.argocd import is_remote
 
 # The label of the Secrets in which Argo CD keeps logins.
 LOGINS = "argocd.argoproj.io/secret-type"
@@ -88,7 +89,7 @@ def _convert(app: _Application, source: Obj) -> Draft:
 
 def _policy(draft: Draft, spec: Obj) -> None:
     server, name = (dig(spec, "destination", key) for key in ("server", "name"))
-    if (server or name or "in-cluster").rstrip("/") not in ("https://kubernetes.default.svc", "in-cluster"):
+    if (server or name) and is_remote({"spec": spec}):
         place = draft.address(server or name)
         draft.lose(f"the destination {place}. Use the document, and create its Secrets, on that cluster.")
     if options := [each for each in dig(spec, "syncPolicy", "syncOptions") or () if each not in _OPTIONS]:

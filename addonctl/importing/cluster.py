@@ -79,6 +79,13 @@ class Reader:
             return helm.origin(namespace, name), record
         raise ClusterError(f'there is no Helm release "{pick}". "helm list --all-namespaces" shows the releases.')
 
+    async def namesakes(self, release: Ref) -> set[Ref]:
+        """The releases of this name in all namespaces, as far as they may be listed."""
+        with suppress(ApiError):
+            found = helm_records.latest(await self._records("", release.name))
+            return {release, *(helm.origin(*each) for each in found)}
+        return {release}
+
     async def record(self, release: Ref | None) -> Obj | None:
         """For a release that another tool drives, which can be imported without it."""
         with suppress(ClusterError):

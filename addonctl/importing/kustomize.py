@@ -7,10 +7,11 @@ from functools import reduce
 from typing import Any
 
 from addonctl.importing.draft import present
+from addonctl.importing.secret_values import URL_WITH_PASSWORD
 from addonctl.model import yamlio
 from addonctl.model.errors import InvalidInput
 from addonctl.model.objects import Obj, Ref, dig
-from addonctl.model.redaction import Redactor
+from addonctl.model.redaction import Redactor, strings_in
 from addonctl.planner.objects import images
 
 _IMAGE = re.compile(r"(?P<name>.*?)(:(?P<newTag>[^:/@]+))?(@(?P<digest>.+))?")
@@ -81,5 +82,7 @@ def may_hold_a_secret(patch: Obj, secrets: Redactor) -> bool:
         # A target's kind is a regular expression, and one that is left out matches all.
         reaches = any(re.fullmatch(kind or ".*", "Secret") for kind in kinds) or "Secret" in patch["patch"].split()
     except (InvalidInput, re.error):
+        return True
+    if any(map(URL_WITH_PASSWORD.search, strings_in(parts))):
         return True
     return (reaches and bool(re.search(r"\b(data|stringData)\b", patch["patch"]))) or secrets.finds(parts)

@@ -21,7 +21,7 @@ Render = Callable[[Obj], Awaitable[Sequence[Obj] | None]]
 
 MOST_RENDERS = 60
 _CREDENTIAL = re.compile(r"(passw(or)?d|passphrase|token|(api|secret|access|private)[-_]?key|client[-_]?secret)$", re.I)
-_URL_WITH_PASSWORD = re.compile(r"://[^/\s:@]*:[^/\s@]+@")
+URL_WITH_PASSWORD = re.compile(r"://[^/\s:@]*:[^/\s@]+@")
 _ALPHABETS = (string.ascii_lowercase, string.ascii_uppercase, string.digits)
 _NEXT = str.maketrans("".join(_ALPHABETS), "".join(each[1:] + each[0] for each in _ALPHABETS))
 # Changing these would only make the render fail: an action for `tpl`, and the start of a version.
@@ -77,7 +77,10 @@ def _is_evident(path: Path, value: Any, contents: list[str]) -> bool:
     """A password is kept back wherever the chart puts it."""
     named = isinstance(path[-1], str) and _CREDENTIAL.search(path[-1])
     texts = (each for each in strings_in(value) if each)
-    return any(named or _URL_WITH_PASSWORD.search(each) or _is_among(each, contents) for each in texts)
+    # Only the last key is probed by a render. One above it that is not a plain word may be a token.
+    if any(isinstance(key, str) and re.search(r"\d", key) and _is_among(key, contents) for key in path[:-1]):
+        return True
+    return any(named or URL_WITH_PASSWORD.search(each) or _is_among(each, contents) for each in texts)
 
 
 def _is_among(text: str, contents: list[str]) -> bool:

@@ -3,8 +3,9 @@
 import pytest
 
 from addonctl.engine.values import merged
-from addonctl.importing import repeatable, secret_values
+from addonctl.importing import kustomize, repeatable, secret_values
 from addonctl.importing.secret_values import Verdict
+from addonctl.model.redaction import Redactor
 from addonctl.sources.programs import Programs
 from addonctl.sources.render.helm import Release
 
@@ -76,3 +77,17 @@ def test_a_list_goes_whole_and_empty_values_survive():
     values = {"list": [1, 2], "a": {"empty": {}, "none": None, "b": 1}}
     verdict = Verdict(frozenset({("list", 0), ("a", "empty"), ("a", "none")}))
     assert secret_values.split(values, verdict) == ({"a": {"empty": {}, "none": None}}, {"list": [1, 2], "a": {"b": 1}})
+
+
+@pytest.mark.long
+async def test_a_token_that_is_the_key_of_a_map_of_settings_is_kept_back(programs):
+    given = {"a": {"sk-live-123": {"role": "admin"}}}
+    assert await split("keys .Values.a | first", given) == (PLAIN, given)
+
+
+def test_a_patch_with_a_password_in_a_url_is_kept_back():
+    def patch(url):
+        return {"patch": f"- {{op: add, path: /spec/url, value: '{url}'}}", "target": {"kind": "Deployment"}}
+
+    assert kustomize.may_hold_a_secret(patch("postgres://app:hunter2@db"), Redactor())
+    assert not kustomize.may_hold_a_secret(patch("postgres://db:5432"), Redactor())

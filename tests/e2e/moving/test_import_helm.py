@@ -11,6 +11,7 @@ from addonctl.engine.values import merged
 from tests.support.importing import assert_named, assert_not_printed, create_secrets, specs
 from tests.support.repositories import repository
 from tests.support.shapes import hook
+from tests.support.world import World
 
 SECRET = """
 apiVersion: v1
@@ -120,3 +121,12 @@ def test_a_terminal_gets_no_secret(w):
     os.close(ours)
     os.close(theirs)
     assert shown.returncode == 2 and "does not print to a terminal" in shown.stderr
+
+
+@pytest.mark.long
+def test_two_releases_of_one_name_become_two_addons(w):
+    chart, worlds = w.chart_folder(SETTINGS), (w, World(w.sandbox, w.folder))
+    for each in worlds:
+        install(each, chart, PUBLIC, "twin")
+    for each in worlds:
+        assert list(specs(w.cli("import", "helm", f"{each.name}/twin", "--chart", chart))) == [f"{each.name}-twin"]

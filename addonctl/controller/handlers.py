@@ -109,15 +109,14 @@ class Handlers:
         before, after = (each and (each.status.id, each.regenerate, each.reconcile) for each in (old, new))
         if cluster != MANAGEMENT and before != after:
             self._queues.clusters.add(cluster)
-        for fleet, membership in self.caches.memberships(cluster).items():
-            entries = len(self.caches.members[fleet].clusters) * len(membership.selection.toggles)
-            self.fleet(fleet, min(entries / _ENTRIES_PER_SECOND, _LONGEST_TOTALS_SECONDS))
+        for fleet in self.caches.memberships(cluster):
+            self._fleet_later(fleet)
 
     def rollout_changed(self, key: tuple[str, str], old: StoredRollout | None, new: StoredRollout | None) -> None:
         (fleet, addon), before, after = key, old.readable if old else None, new.readable if new else None
         if fleet and before and after and _for_all_clusters(before) == _for_all_clusters(after):
             self._queues.clusters.add(*_moved(before, after))
-            self.fleet(fleet)
+            self._fleet_later(fleet)
             return
         self._queues.references.add(addon)
         if fleet:
@@ -128,6 +127,11 @@ class Handlers:
     def fleet(self, name: str, delay: float = 0) -> None:
         if self._shard.first:
             self._queues.fleets.add(name, delay=delay)
+
+    def _fleet_later(self, name: str) -> None:
+        members, cached = self.caches.members.get(name), self.caches.fleets.cache.get(name)
+        entries = len(members.clusters) * len(cached.fleet.spec.addons) if members and cached and cached.fleet else 0
+        self.fleet(name, min(entries / _ENTRIES_PER_SECOND, _LONGEST_TOTALS_SECONDS))
 
     def report(self, cluster: str) -> None:
         if cluster != MANAGEMENT and self._shard.has(cluster):

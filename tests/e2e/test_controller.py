@@ -346,3 +346,24 @@ def test_sigterm_lets_a_running_pass_end_and_writes_its_status(home, proxy):
         running.stop()
     assert w.api.alive(w.config_map())
     assert w.api.get(addon)["status"]["phase"] == "ready"
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("labelled", [False, True])
+def test_a_namespace_is_watched_only_where_the_source_sets_something_on_it(home, proxy, labelled):
+    w, watched = home, set()
+
+    async def note(call):
+        watched.update([call.path] * call.watch)
+
+    proxy.rule, namespace = note, with_meta(w.namespace(), labels={"team": "a"})
+    with controller(w, kubeconfig=proxy.kubeconfig):
+        reaches(w, put(w, w.addon(w.config_map(), *[namespace] * labelled), state="enabled"), "ready")
+        if labelled:
+            w.api.label(namespace, {"team": "b"})
+            eventually(lambda: w.api.get(namespace)["metadata"]["labels"]["team"] == "a", 10)
+        else:
+            before = w.api.uid(w.config_map())
+            w.api.delete(namespace, wait=False)
+            eventually(lambda: w.api.uid(w.config_map()) not in (before, None))
+        assert ("/api/v1/namespaces" in watched) is labelled

@@ -13,7 +13,7 @@ from addonctl.kube.client import Client
 from addonctl.kube.watch import Watch
 from addonctl.model import wellknown
 from addonctl.model.apis import Resource
-from addonctl.model.objects import GroupKind, Obj, Ref, annotations, labels, terminating
+from addonctl.model.objects import NAMESPACE, GroupKind, Obj, Ref, annotations, dig, labels, terminating
 from addonctl.planner.diff import fields
 
 
@@ -35,6 +35,17 @@ class WatchBudget:
 
     def __init__(self) -> None:
         self.free = openfiles.limit() - min(openfiles.limit() // 2, _RESERVED_FILES)
+
+
+def _without_bare_namespaces(objects: Mapping[Ref, Obj | None], manager: str) -> dict[Ref, Obj | None]:
+    """A Namespace with only our marks has nothing to repair, and its deletion shows in the objects that it holds."""
+    holding = {Ref(*NAMESPACE, "", ref.namespace) for ref, live in objects.items() if live}
+
+    def is_bare(live: Obj) -> bool:
+        owned = dig(fields.ours(live, manager), "fieldsV1", "f:metadata") or {}
+        return all(key.startswith("f:addonctl.dev/") for keys in owned.values() for key in keys)
+
+    return {ref: live for ref, live in objects.items() if not (live and ref in holding and is_bare(live))}
 
 
 class DriftInformer:
@@ -74,6 +85,7 @@ class DriftInformer:
         if deleted:
             self._deleted[addon] = deleted
         if objects is not None:
+            objects = _without_bare_namespaces(objects, self._manager)
             self._replace(addon, objects)
         for ref, observation in self._held.pop(addon, {}).items():
             self._judge(addon, ref, observation)

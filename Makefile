@@ -3,16 +3,19 @@ BIN := .venv/bin
 # Each worker runs control planes of its own, and waits for them much of the time.
 PYTEST := $(BIN)/pytest -n 3
 
-.PHONY: demo test test-long lint format generate soak test-matrix test-installed check-guards guards mutants bench image-test test-cluster
+.PHONY: demo compiled test test-long lint format generate soak test-matrix test-installed check-guards guards mutants bench image-test test-cluster
 
 demo: .venv/.installed
 	$(BIN)/addonctl demo
 
-test: .venv/.installed
+# Tests start addonctl thousands of times, and Python may have been told to write no bytecode.
+compiled: .venv/.installed
 	$(BIN)/python -m compileall -q addonctl
+
+test: compiled
 	$(PYTEST) -m "not long"
 
-test-long: .venv/.installed
+test-long: compiled
 	$(PYTEST) -m long
 
 lint: .venv/.installed
@@ -28,10 +31,10 @@ format: .venv/.installed
 generate: .venv/.installed
 	$(BIN)/python scripts/generate.py
 
-soak: .venv/.installed
+soak: compiled
 	TEST_STEPS=10000 $(PYTEST) -rP tests/e2e/test_stateful_fleet.py tests/e2e/test_stateful.py
 
-test-matrix: .venv/.installed
+test-matrix: compiled
 	set -e; for kubernetes in 1.29 1.34; do for helm in 3 4; do \
 		TEST_KUBERNETES=$$kubernetes TEST_HELM=$$helm $(PYTEST) -m "not long" tests/e2e; \
 	done; done

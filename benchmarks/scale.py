@@ -166,7 +166,7 @@ def roll(found, size):
 
 def rollout(arguments, folder):
     stages = [stage(name) for name in ("canary", "staging", "production")]
-    for size in ((arguments.size or 1000) // 4, arguments.size or 1000):
+    for size in ((arguments.size or 1000) // 10, arguments.size or 1000):
         with platform(folder, FIVE, rollout={"stages": stages, "maxInProgress": "10%"}) as found:
             found.join_all(size)
             with shards(found.w, SHARDS) as running:

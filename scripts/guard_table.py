@@ -19,6 +19,7 @@ GUARDS = [
     ("planner.owners.gitops.own_obstacles", "[]", "application_set_must_be_stopped"),
     ("planner.owners.helm_release.has_its_objects_in", "True", "same_name_in_another_namespace"),
     ("planner.owners.predecessor.unseen", "[]", "not_taken_for_stopped"),
+    ("planner.takeover.of_a_namesake", "set()", "another_namespace_keeps_its_objects"),
     ("planner.takeover._without_marks", "step", "plain_adopt_removes_the_marks"),
     # library
     ("controller.embedded.rollouts.knows_all_clusters", "True", "restarts_with_a_new_revision"),
@@ -39,6 +40,7 @@ GUARDS = [
     ("fleet.entries.invalid_rollout", "''", "wrong_rollout_stops"),
     ("fleet.history.last_good_before", "history[-2] if history[1:] else None", "passes_over_a_revision_that_failed"),
     ("fleet.rollout.has_a_way_back", "True", "rollback_that_fails_halts"),
+    ("fleet.stages.has_lost_clusters", "False", "drops_out_or_cannot_be_read"),
     ("fleet.stages.is_ready", "cluster.phase == Phase.READY", "all_away_does_not_pass"),
     ("fleet.stages.needs_approval", "False", "new_revision_voids_an_approval"),
     ("fleet.stages.placed", "record", "new_cluster_gets_its_stages"),
@@ -54,6 +56,7 @@ GUARDS = [
     ("fleet.rollout.with_deadlines", "record", "passes_the_progress_deadline"),
     ("fleet.rollout.with_verdicts", "record", "halt_outlasts and paused"),
     # engine
+    ("engine.results.without_quoted", "steps", "status_quotes_it"),
     ("engine.dry_run.checked", "decision.plan", "before_its_first_write"),
     ("engine.refusals.resolving_patch", "None", "changes_in_place and Recreate"),
     ("engine.execute.stops_the_plan", "False", "rejected_update_keeps"),

@@ -1,6 +1,6 @@
 """How a reconcile ends, and what it tells on the way. Results, progress, logs and metrics are made from these."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 
 from addonctl.model.inventory import Inventory
@@ -73,6 +73,8 @@ class Planned:
     diffs: Mapping[Ref, tuple[FieldChange, ...]] | None = None
     # Given for a status: who applied the addon last.
     driver: str = ""
+    # Values from Secrets, which an object's status may quote.
+    secrets: Collection[str] = field(default=(), repr=False)
 
 
 @dataclass(frozen=True, slots=True)

@@ -81,7 +81,8 @@ class Reconciler:
         state = inventory.state if inventory and isinstance(operation, Status) else request.assignments[name].state
         shown_only = self._is_shown_only(decision)
         driver = drivers.describe(inventory) if inventory and isinstance(operation, Status) else ""
-        emit(Planned(decision.plan, state, _diffs(decision) if shown_only else None, driver))
+        diffs = _diffs(decision) if shown_only else None
+        emit(Planned(decision.plan, state, diffs, driver, self.renders.secrets(name)))
         if plan.blocked:
             return Failed(plan.refusal, Phase.BLOCKED)
         if shown_only:
@@ -154,5 +155,7 @@ def _diffs(decision: Decision) -> dict[Ref, tuple[FieldChange, ...]]:
         redactor, manager = rendered.redactor(inputs.inventory, decision.plan.inventory), inputs.owner_labels.manager
         for step in updates:
             old = inputs.entries.get(step.ref)
-            diffs[step.ref] = compare.diff(step, manager, redactor, was_sensitive=bool(old and old.sensitive))
+            # What a sibling has written may come from Secrets that this addon does not know.
+            sensitive = old.sensitive if old else step.reason is Reason.HANDOVER
+            diffs[step.ref] = compare.diff(step, manager, redactor, was_sensitive=sensitive)
     return diffs

@@ -49,6 +49,8 @@ class Render:
     input_digest: str
     rendered: Rendered
     reads: Reads = field(default_factory=dict)
+    # The contents of the Secrets among those reads.
+    secrets: frozenset[str] = field(default=frozenset(), repr=False)
     made: float = field(default_factory=time.monotonic)
     # Whether a pass has written some of it, and waits to write the rest.
     held: bool = False
@@ -177,12 +179,15 @@ class RenderCache:
             try:
                 rendered, crds = await render_chart(self._programs, given, apis, endpoint.kubeconfig, known)
             except ProgramFailed as error:
-                raise ProgramFailed(str(error).replace(endpoint.url, "")) from None
+                raise ProgramFailed(Redactor(endpoint.secrets()).scrub(str(error).replace(endpoint.url, ""))) from None
+        if endpoint.late:
+            # The render as an upgrade may fail, but not for this reason.
+            raise SourceError("the cluster has not answered a lookup.")
         self._crds.put(given.artifact.digest, crds)
-        reads = endpoint.reads()
-        hidden = Redactor(endpoint.secrets() if any(rendered.notes) else ())
+        reads, secrets = endpoint.reads(), frozenset(endpoint.secrets())
+        hidden = Redactor(secrets if any(rendered.notes) else ())
         notes = hidden.scrub(rendered.notes[0]), hidden.scrub(rendered.notes[1])
-        return Render(given.digest, replace(rendered, lookups=bool(reads), notes=notes), reads)
+        return Render(given.digest, replace(rendered, lookups=bool(reads), notes=notes), reads, secrets)
 
 
 def _is_held(render: Render) -> bool:

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Collection, Mapping
 from contextlib import asynccontextmanager
 from copy import copy
 from dataclasses import dataclass, replace
@@ -52,9 +52,9 @@ class RenderedAddon:
         return Redactor(self.values.secrets)
 
     def redactor(self, *inventories: Inventory | None) -> Redactor:
-        """Also knows the rendered Secrets, and the generated values: new ones, and those that are stored."""
+        """Also knows the Secrets that are rendered or looked up, and the generated values, new or stored."""
         kept = (text for each in inventories for text in stored.secrets(each))
-        return Redactor((*self.values.secrets, *self.desired.secrets(), *kept))
+        return Redactor((*self.values.secrets, *self.render.secrets, *self.desired.secrets(), *kept))
 
     def notes(self, inventory: Inventory | None) -> str:
         """A word that differs between the two renders is generated, and may be a secret that no object holds."""
@@ -86,6 +86,10 @@ class Renders:
         """For each outside source of values that has been read: whether it has any."""
         read = self._inputs[name][1].supplied if name in self._inputs else {}
         return {**read, **self._request.assignments[name].supplied}
+
+    def secrets(self, name: str) -> Collection[str]:
+        """The values that have been read from Secrets for it."""
+        return self._inputs[name][1].secrets if name in self._inputs else ()
 
     def continues(self, name: str, inventory: Inventory | None) -> None:
         """The addon is rendered as the next revision of this inventory. For any other addon, that is read."""

@@ -1,7 +1,7 @@
 """Folding a reconcile's events into the result that a user sees."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 
 from addonctl.engine.events import (
@@ -19,8 +19,10 @@ from addonctl.engine.events import (
     Warned,
     Written,
 )
+from addonctl.model.guard import guard
 from addonctl.model.inventory import Inventory
 from addonctl.model.objects import Ref
+from addonctl.model.redaction import Redactor
 from addonctl.model.results import (
     WRITES,
     Action,
@@ -58,10 +60,11 @@ class ResultBuilder:
             case Recorded(inventory):
                 self.installed = bool(inventory and inventory.installed)
                 self.result = _with_revision(self.result, inventory)
-            case Planned():
-                self._planned = event
+            case Planned(plan):
+                self._planned = replace(event, plan=replace(plan, steps=without_quoted(event.secrets, *plan.steps)))
             case Written(step):
-                self._written[step.ref, step.stage] = step
+                secrets = self._planned.secrets if self._planned else ()
+                (self._written[step.ref, step.stage],) = without_quoted(secrets, step)
                 self.writes += 1
             case Rejected(ref, message):
                 self._rejected[ref] = message
@@ -107,6 +110,19 @@ class ResultBuilder:
         rejections = list(self._rejected.values())
         more = [f"The server refused {counted(len(rejections) - 3, 'more object')}."] if len(rejections) > 3 else []
         return " ".join([*rejections[:3], *more]) or _sentences(_row(step) for step in plan.steps if step.failed)
+
+
+@guard
+def without_quoted(secrets: Collection[str], *steps: Step) -> tuple[Step, ...]:
+    """Promise 12: why an object is not healthy is in the words of its controller, which may quote a value."""
+
+    def is_unhealthy(step: Step) -> bool:
+        return step.failed or step.health in (health.FAILED, health.PROGRESSING)
+
+    if not (secrets and any(map(is_unhealthy, steps))):
+        return steps
+    redactor = Redactor(secrets)
+    return tuple(replace(each, message=redactor.scrub(each.message)) if is_unhealthy(each) else each for each in steps)
 
 
 def _with_revision(result: AddonResult, inventory: Inventory | None) -> AddonResult:

@@ -5,15 +5,13 @@ It is written once. What `valuesFrom` supplies is no part of a revision, so none
 
 import asyncio
 import base64
-import gzip
-import json
 from collections.abc import Container
 from contextlib import suppress
 from dataclasses import dataclass, field
 
 from addonctl.kube.client import Client
 from addonctl.kube.errors import ApiError
-from addonctl.model import compressed, limits, wellknown
+from addonctl.model import compressed, limits, selectors, wellknown
 from addonctl.model.errors import SourceError
 from addonctl.model.objects import SECRET, Obj, Ref, dig
 from addonctl.model.revision import HistoryEntry, Revision
@@ -75,7 +73,7 @@ class Snapshots:
         return None
 
     async def delete_all_but(self, keys: Container[str]) -> None:
-        selector = ",".join(f"{key}={value}" for key, value in self._labels().items())
+        selector = selectors.matching_all(self._labels())
         with suppress(ApiError):
             found = await self.client.list(
                 self.client.resource(SECRET), self.namespace, selector=selector, metadata_only=True
@@ -104,7 +102,7 @@ def _encode(snapshot: Snapshot) -> dict[str, str]:
     """What does not fit is left out: the files first."""
     revision, room, data = snapshot.revision, limits.INVENTORY_BYTES, dict[str, str]()
     stored = {"format": FORMAT, "spec": revision.spec, "entry": revision.entry, "base": snapshot.base}
-    parts = {"revision": gzip.compress(json.dumps(stored).encode(), compresslevel=6, mtime=0)}
+    parts = {"revision": compressed.write_json(stored)}
     if snapshot.artifact:
         parts["files"] = packing.pack(snapshot.artifact)
     for key, part in parts.items():

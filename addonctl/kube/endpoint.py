@@ -108,7 +108,7 @@ class Endpoint:
     def secrets(self) -> Iterator[str]:
         """The contents of the Secrets that the render has read."""
         for path, lookup in self._lookups.items():
-            if path.startswith("/api/v1/") and "/secrets" in path:
+            if path.startswith("/api/v1/") and "/secrets" in path and _has_answered(lookup):
                 found = answers.decode(lookup.result().body, "a chart's lookup")
                 yield from (text for each in found.get("items") or [found] for text in secrets_of(each))
 
@@ -144,10 +144,14 @@ class Endpoint:
             self._lookups[path] = asyncio.create_task(_answer(client, self._apis, path))
         lookup = self._lookups[path]
         await asyncio.wait([lookup], timeout=_PATIENCE)
-        if lookup.done() and not lookup.cancelled() and not lookup.exception():
+        if _has_answered(lookup):
             return lookup.result()
         self.late = True
         return Answer.error(504, "the cluster has not answered")
+
+
+def _has_answered(lookup: "asyncio.Task[Answer]") -> bool:
+    return lookup.done() and not lookup.cancelled() and not lookup.exception()
 
 
 def _is_for_unknown_kind(path: str, accept: str) -> bool:

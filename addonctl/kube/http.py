@@ -20,6 +20,7 @@ from addonctl.kube.errors import ApiError, Unreachable, understood
 from addonctl.kube.transport import Transport
 from addonctl.model.guard import guard
 from addonctl.model.objects import Obj
+from addonctl.model.redaction import with_bare_urls
 from addonctl.model.text import option
 
 if TYPE_CHECKING:
@@ -187,7 +188,7 @@ class Http:
         final = isinstance(error, aiohttp.ClientSSLError)
         cause = error.os_error if isinstance(error, aiohttp.ClientConnectorError) and not final else error
         refused = isinstance(cause, ConnectionRefusedError)
-        return self._unreachable("connection refused" if refused else str(cause), transient=not final)
+        return self._unreachable("connection refused" if refused else with_bare_urls(str(cause)), transient=not final)
 
     def _unreachable(self, cause: str, *, transient: bool = True) -> Unreachable:
         return Unreachable(

@@ -193,6 +193,9 @@ def _choose(configs: list[tuple[Obj, Path | None]], context: str | None) -> Acce
         raise InvalidInput(
             "the kubeconfig is malformed around its context, or that context's cluster or user."
         ) from None
+    if not isinstance(cluster.get("insecure-skip-tls-verify", False), bool):
+        # The library would take even the text "false" for true.
+        raise InvalidInput("the kubeconfig's insecure-skip-tls-verify must be true or false, without quotes.")
     return Access(cluster, user, Origin(file, chosen["user"]) if file else None)
 
 

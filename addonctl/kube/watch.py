@@ -120,7 +120,10 @@ class Watch:
             # The items of a list of built-in objects do not say what they are.
             kind = {"apiVersion": self.resource.api_version(self._version), "kind": self.resource.kind}
             with understood(self._subject):
-                version, items = page["metadata"]["resourceVersion"], [kind | item for item in page["items"]]
+                at, items = page["metadata"]["resourceVersion"], [kind | item for item in page["items"]]
+            if at != version:
+                # The list has started again, and what its earlier pages had may be gone.
+                version, seen = at, set()
             seen.update(self._tell(item, present=True) for item in items)
         for ref in self.known - seen:
             self.known.discard(ref)

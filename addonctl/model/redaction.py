@@ -39,6 +39,11 @@ def secrets_of(secret: dict[str, Any]) -> Iterator[str]:
         yield from (text, decoded(text))
 
 
+def with_bare_urls(text: str) -> str:
+    """For a library's error. A URL in it may have a proxy's password, or a signature in its query."""
+    return re.sub(r"(?<=://)(?:[^/\s]*@)?([^\s?'\"]*)(?:\?\S*[^\s'\",)])?", r"\1", text)
+
+
 def _in_base64(text: str) -> Iterator[str]:
     """Alone, and inside longer text such as "user:password", where it can start at any of three offsets."""
     data = text.encode(errors="replace")

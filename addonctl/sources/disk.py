@@ -4,6 +4,7 @@ It only saves time. So whatever is missing, damaged or cannot be written is no e
 """
 
 import os
+import re
 import tempfile
 import time
 from contextlib import suppress
@@ -16,6 +17,8 @@ from addonctl.model import limits
 # The last two are what earlier releases stored. The sandbox's programs lie beside these, and are not evicted.
 _FOLDERS = ("charts", "checkpoints", "crds", "renders")
 _PARTIAL = "partial-"
+# The folder may be one that has the user's own charts. All of our files are named by a digest.
+_OURS = re.compile(rf"[0-9a-f]{{12,}}|{_PARTIAL}")
 _ABANDONED_SECONDS = 600
 _BLOCK = 4096
 
@@ -66,7 +69,7 @@ def _evict(room: int) -> None:
     found = []
     for name in _FOLDERS:
         with suppress(OSError):
-            for path in (folder() / name).iterdir():
+            for path in (each for each in (folder() / name).iterdir() if _OURS.match(each.name)):
                 with suppress(OSError):
                     found.append((path.stat(), path))
     for stat, path in sorted(found, key=lambda each: -each[0].st_mtime_ns):

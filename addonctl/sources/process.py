@@ -4,21 +4,32 @@ uvloop's own way forks, which copies the page tables of a controller that holds 
 """
 
 import asyncio
+import os
 import subprocess
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import IO
 
 _POLL_SECONDS = 0.002
+_CHUNK = 64 * 1024
 
 
 class Process:
-    """A child and its output. `returncode` is None until `wait` has returned, even if the child has exited."""
+    """A child in a process group of its own, and its output."""
 
-    def __init__(self, child: "subprocess.Popen[bytes]", stdout: asyncio.StreamReader, stderr: asyncio.StreamReader):
-        self._child, self.pid, self.stdout, self.stderr = child, child.pid, stdout, stderr
+    def __init__(self, command: Sequence[str], env: Mapping[str, str], inherited: Sequence[int], stdin: int) -> None:
+        """`inherited` are file descriptors that it may read."""
+        pipe = subprocess.PIPE
+        self._child = child = subprocess.Popen(
+            command, stdin=stdin, stdout=pipe, stderr=pipe, env=env, pass_fds=inherited, start_new_session=True
+        )
+        assert child.stdout and child.stderr
+        self._pipes = child.stdout, child.stderr
+        self.pid, (self.stdout, self.stderr) = child.pid, map(_reader, self._pipes)
 
     @property
     def returncode(self) -> int | None:
+        """None until `wait` has returned, even if the child has exited."""
         return self._child.returncode
 
     async def wait(self) -> int:
@@ -27,19 +38,24 @@ class Process:
             await asyncio.sleep(_POLL_SECONDS)
         return code
 
-
-async def start(command: Sequence[str], env: Mapping[str, str], inherited: Sequence[int], stdin: int) -> Process:
-    """In a process group of its own. `inherited` are file descriptors that it may read."""
-    pipe = subprocess.PIPE
-    child = subprocess.Popen(
-        command, stdin=stdin, stdout=pipe, stderr=pipe, env=env, pass_fds=inherited, start_new_session=True
-    )
-    assert child.stdout and child.stderr
-    return Process(child, await _reader(child.stdout), await _reader(child.stderr))
+    def close(self) -> None:
+        for pipe in self._pipes:
+            asyncio.get_running_loop().remove_reader(pipe.fileno())
+            pipe.close()
 
 
-async def _reader(pipe: IO[bytes]) -> asyncio.StreamReader:
-    """The pipe is closed at its end."""
-    reader = asyncio.StreamReader()
-    await asyncio.get_running_loop().connect_read_pipe(lambda: asyncio.StreamReaderProtocol(reader), pipe)
+def _reader(pipe: IO[bytes]) -> asyncio.StreamReader:
+    """Not by `connect_read_pipe`, with which uvloop closes the descriptor twice, when a thread may have reused it."""
+    loop, reader, descriptor = asyncio.get_running_loop(), asyncio.StreamReader(), pipe.fileno()
+
+    def read() -> None:
+        with suppress(BlockingIOError):
+            if data := os.read(descriptor, _CHUNK):
+                reader.feed_data(data)
+            else:
+                loop.remove_reader(descriptor)
+                reader.feed_eof()
+
+    os.set_blocking(descriptor, False)
+    loop.add_reader(descriptor, read)
     return reader

@@ -6,7 +6,7 @@ import shutil
 import signal
 import subprocess
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from subprocess import DEVNULL, PIPE
@@ -14,7 +14,7 @@ from subprocess import DEVNULL, PIPE
 from addonctl.model import limits
 from addonctl.model.errors import SourceError
 from addonctl.openfiles import exhaustion
-from addonctl.sources.process import Process, start
+from addonctl.sources.process import Process
 
 _STDERR_BYTES = 64 * 1024
 
@@ -55,8 +55,8 @@ async def run(
     """What it prints. `inherited` are file descriptors that it may read. None in `env` takes a variable away."""
     # The shell counts in blocks of 512 bytes.
     limited = ["/bin/sh", "-c", 'ulimit -f "$0" && exec "$@"', str(largest_file // 512)] if largest_file else []
-    process = await _start([*limited, str(program), *arguments], env or {}, inherited, stdin)
-    with ExitStack() as stack:
+    process = _start([*limited, str(program), *arguments], env or {}, inherited, stdin)
+    with closing(process), ExitStack() as stack:
         try:
             stack.enter_context(_ending_with_us(process.pid))
             return await _output(program, process, with_stderr=with_stderr)
@@ -99,22 +99,13 @@ async def _output(program: Path, process: Process, *, with_stderr: bool) -> byte
     return bytes(output) + (said.encode() if with_stderr else b"")
 
 
-async def _start(
-    command: Sequence[str], env: Mapping[str, str | None], inherited: Sequence[int], stdin: int
-) -> Process:
+def _start(command: Sequence[str], env: Mapping[str, str | None], inherited: Sequence[int], stdin: int) -> Process:
     # Helm's variables could point it at another cluster, or make it print values.
     ours = {k: v for k, v in os.environ.items() if not k.startswith(("HELM_KUBE", "HELM_DEBUG", "KUBECONFIG"))}
-    environment = {name: value for name, value in {**ours, **env}.items() if value is not None}
-    starting = asyncio.create_task(start(command, environment, inherited, stdin))
     try:
-        return await asyncio.shield(starting)
+        return Process(command, {k: v for k, v in {**ours, **env}.items() if v is not None}, inherited, stdin)
     except OSError as error:
         raise SourceError(f"cannot run {command[0]}: {exhaustion(error) or error.strerror}".rstrip(".") + ".") from None
-    except asyncio.CancelledError:
-        # The program may be running already, with children of its own.
-        with suppress(OSError):
-            await _kill(await starting)
-        raise
 
 
 async def _kill(process: Process) -> None:
@@ -129,7 +120,7 @@ async def _kill(process: Process) -> None:
 
 
 async def _reap(process: Process) -> None:
-    # The pipe is closed only once it has been read to its end.
+    # Its output ends once its children have gone too.
     await process.stdout.read()
     await process.wait()
 

@@ -1,12 +1,19 @@
 """Faults between addonctl and a real API server."""
 
+import asyncio
 import itertools
 import json
+import os
+import socket
 import time
 
+import psutil
 import pytest
 from aiohttp import web
 
+from addonctl.concurrency import cancel_all
+from addonctl.kube.watch import Watch
+from addonctl.model.objects import NAMESPACE
 from tests.support import planes
 from tests.support.api import eventually
 from tests.support.controllers import controller, put, reaches
@@ -233,3 +240,20 @@ def test_a_leader_that_is_cut_off_from_its_lease_stops_writing_before_the_next_s
             assert [each.metric("leader_election_master_status") for each in (first, second)] == [0, 1]
             eventually(lambda: "no longer leading" in first.log.read_text())
     assert cut[0] < max(writes) < took_over - 0.5
+
+
+def test_a_watch_asks_the_kernel_to_notice_a_peer_that_has_gone(w):
+    async def keepalive(cluster):
+        client = cluster._connection.client
+        await client.discovery()
+        watching = asyncio.create_task(Watch(client, client.resource(NAMESPACE), lambda *_: None).run())
+        await asyncio.sleep(1)
+        found = set()
+        for each in psutil.Process().net_connections():
+            with socket.socket(fileno=os.dup(each.fd)) as connection:
+                if connection.getsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE):
+                    found.add(connection.getsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPIDLE))
+        await cancel_all([watching])
+        return found
+
+    assert 30 in w.call(keepalive)

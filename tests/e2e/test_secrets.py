@@ -16,6 +16,9 @@ CANARY = "Canary!7f3a-Zq9x"
 FORMS = [CANARY, *(base64.b64encode(b"." * offset + CANARY.encode()).decode()[4:-4] for offset in range(3))]
 
 
+LOOKED_UP = '(b64dec (lookup "v1" "Secret" .Release.Namespace "values").data.one)'
+
+
 def shows(text):
     return [form for form in FORMS if form in text]
 
@@ -57,6 +60,7 @@ def failing(w):
         w.chart("{{ fail .Values.token }}", name="fails", values={"token": CANARY}),
         w.chart("{{ fail (b64enc .Values.token) }}", name="encoded", valuesFrom=one),
         w.chart('{{ fail (b64enc (print "u:" .Values.token)) }}', name="shifted", valuesFrom=one),
+        w.chart(f"{{{{ fail {LOOKED_UP} }}}}", name="looked-up"),
         w.chart("{{ .Values.token.deeper }}", name="deeper", valuesFrom=taking("doc")),
         w.chart(head + "data: [{{ .Values.token }}\n", name="syntax", valuesFrom=one),
         w.chart("{{ .Values.token }}", name="bare", valuesFrom=one),
@@ -184,3 +188,22 @@ def test_no_status_event_metric_or_log_of_the_controller_shows_it(home, argv, pr
     statuses = [each["status"] for kind in ("Addon", "Fleet", "ClusterReport") for each in w.api.list(VERSION, kind)]
     assert not shows(json.dumps([statuses, w.api.list("v1", "Event", "default")]) + running.log.read_text())
     nothing_stored_shows_it(argv, private_home)
+
+
+def test_no_diff_shows_what_a_chart_has_looked_up(w):
+    w.api.create(w.namespace(), w.secret("values", one=CANARY))
+    head = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: c}\n"
+    w.enable(w.chart(head + "data: {a: b}"))
+    planned = w.plan(w.chart(head + f"data: {{a: {{{{ quote {LOOKED_UP} }}}} }}"))
+    assert any(each.diff for each in planned.resources) and not shows(json.dumps(planned.to_dict()))
+
+
+def test_no_result_shows_it_when_an_objects_status_quotes_it(w):
+    w.api.create(w.namespace(), w.secret("values", one=CANARY))
+    source = [{"secret": {"namespace": w.name, "name": "values", "key": "one"}, "targetPath": "token"}]
+    addon = w.chart(w.custom(dsn="{{ .Values.token }}"), crds=[w.crd()], valuesFrom=source)
+    w.enable(addon)
+    stalled = {"type": "Stalled", "status": "True", "message": f"cannot connect to {CANARY}"}
+    w.api.patch(w.custom(), {"status": {"conditions": [stalled]}})
+    result = w.attempt(addon)
+    assert "cannot connect to" in result.message and not shows(json.dumps(result.to_dict()))

@@ -56,3 +56,10 @@ def test_odd_data_gives_a_value_or_an_error_of_ours(value, expression):
         assert expressions.evaluate(expression, {"cluster": {"value": value}}) is not None
     except InvalidInput as error:
         assert expression in str(error)
+
+
+def test_a_quoted_false_does_not_turn_verification_off():
+    given = config("a")
+    given["clusters"][0]["cluster"]["insecure-skip-tls-verify"] = "false"
+    with pytest.raises(InvalidInput, match="without quotes"):
+        kubeconfig.untrusted(given, "it")

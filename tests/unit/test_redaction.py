@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from addonctl.model.redaction import Redactor
+from addonctl.model.redaction import Redactor, with_bare_urls
 
 ESCAPES = {
     "JSON": json.dumps,
@@ -36,3 +36,18 @@ def test_a_secret_is_hidden_however_it_is_escaped(escape, middle):
 def test_the_words_of_a_secret_are_no_secret_apart():
     said = "the user has no database"
     assert Redactor(["user:database"]).scrub(said) == said
+
+
+@pytest.mark.parametrize(
+    ("said", "shown"),
+    [
+        (
+            "502, message='Bad Gateway', url='http://me:p@ss@proxy:3128'",
+            "502, message='Bad Gateway', url='http://proxy:3128'",
+        ),
+        ("timeout to host https://s3/a?X-Signature=a/b'c%2F, later", "timeout to host https://s3/a, later"),
+        ("url='https://s3/a@b?key=1'", "url='https://s3/a@b'"),
+    ],
+)
+def test_a_url_in_a_librarys_error_loses_its_login_and_query(said, shown):
+    assert with_bare_urls(said) == shown

@@ -9,6 +9,7 @@ from collections.abc import Mapping
 
 from addonctl.model import limits
 from addonctl.model.errors import SourceError
+from addonctl.model.redaction import with_bare_urls
 from addonctl.sources.fetch.artifact import Artifact
 
 
@@ -47,7 +48,7 @@ async def download(url: str, sha256: str, credentials: Mapping[str, str]) -> Art
                         f"{shown(url)} is over the limit of {limits.FILE_BYTES // limits.MIB} MiB for a file."
                     )
     except (aiohttp.ClientError, OSError, ValueError) as error:
-        cause = str(error).replace(url, shown(url)) or "timed out"
+        cause = with_bare_urls(str(error).replace(url, shown(url))) or "timed out"
         raise SourceError(f"cannot download {shown(url)}: {cause}. Check the URL and the network.") from None
     if (actual := hashlib.sha256(data).hexdigest()) != sha256.lower():
         raise SourceError(

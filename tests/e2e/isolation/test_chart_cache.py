@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 from addonctl.model import limits
+from addonctl.sources.disk import DiskCache
 from tests.support import servers
 from tests.support.bystanders import arrives, repairs
 from tests.support.controllers import controller, put, reaches
@@ -111,3 +112,11 @@ def test_the_cache_stays_within_its_limit(w, published, cache, monkeypatch):
         w.enable(addon)
         assert w.api.get(w.config_map())["data"] == addon["spec"]["values"]
         assert 0 < sum(each.stat().st_size for each in files(cache / "charts")) <= most
+
+
+def test_a_file_that_addonctl_has_not_written_is_never_evicted(cache, monkeypatch):
+    monkeypatch.setattr(limits, "CACHE_BYTES", 1)
+    (cache / "charts").mkdir(parents=True)
+    (cache / "charts" / "mine-1.0.0.tgz").write_text("the user's")
+    DiskCache().write(f"charts/{'a' * 24}.tgz", b"ours")
+    assert [each.name for each in files(cache / "charts")] == ["mine-1.0.0.tgz"]

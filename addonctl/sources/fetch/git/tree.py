@@ -146,5 +146,7 @@ def check_names(names: Iterable[str]) -> None:
 def write(files: Mapping[str, bytes], root: Path) -> None:
     check_names(files)
     for name, data in files.items():
-        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        # Never `root` itself: after a cancellation it is gone, and would come back readable by all.
+        for folder in reversed(Path(name).parents[:-1]):
+            (root / folder).mkdir(exist_ok=True)
         (root / name).write_bytes(data)

@@ -256,3 +256,17 @@ def test_what_a_chart_renders_for_want_of_a_lookup_is_not_pruned(lookups, offlin
     plan = scene.enable(s.account(), lookups=lookups)
     assert (verdict(plan, s.config_map()), verdict(plan, s.claim())) == (expected, "keep volume")
     assert verdict(scene.disable(s.account(), lookups=lookups), s.config_map()) == "delete"
+
+
+@pytest.mark.parametrize(
+    "mark",
+    [
+        {"labels": {"kustomize.toolkit.fluxcd.io/prune": "disabled"}},
+        {"annotations": {"argocd.argoproj.io/sync-options": "Delete=confirm"}},
+    ],
+)
+def test_an_unused_crd_stays_for_a_mark_that_addonctl_never_sets(mark):
+    scene = Scene().have(s.crd())
+    assert verdict(scene.disable(cleanup="deleteUnused"), s.crd()) == "delete"
+    scene.edit(s.crd(), **mark)
+    assert verdict(scene.disable(cleanup="deleteUnused"), s.crd()) == "keep keep-policy"

@@ -14,6 +14,7 @@ from addonctl.model.objects import (
     Ref,
     annotations,
     dig,
+    labels,
     terminating,
 )
 from addonctl.model.results import Reason
@@ -157,6 +158,10 @@ def is_crd_in_use(inputs: PlanInput, crd: Obj, leaving: set[Ref]) -> bool:
 @guard
 def is_kept_by_another_manager(live: Obj, manager: str) -> bool:
     """addonctl stamps keep annotations on CRDs itself, so only those that someone else set count."""
+    options = annotations(live).get(wellknown.ARGO_OPTIONS, "").lower()
+    if "=confirm" in options or labels(live).get(wellknown.FLUX_PRUNE, "").lower() == "disabled":
+        # It never stamps these two.
+        return True
     for key, value in wellknown.KEEP_ANNOTATIONS.items():
         path = ("metadata", "annotations", key)
         if any(word in (dig(live, *path) or "").lower() for word in value.lower().split(",")) and (

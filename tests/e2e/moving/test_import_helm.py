@@ -46,8 +46,17 @@ PRIVATE = {
 TEXTS = ("c0rrect", "915274", "only-as-a-hash", "key-in-a-list", 'the" hook')
 
 
-def install(w, chart, values, name="shop"):
-    w.helm("upgrade", "--install", name, chart, "--create-namespace", "--values", w.save(values, name="values.json"))
+def install(w, chart, values, name=None):
+    """Each test's release has a name of its own: tests share a cluster, and namesakes change the addon's name."""
+    w.helm(
+        "upgrade",
+        "--install",
+        name or w.name,
+        chart,
+        "--create-namespace",
+        "--values",
+        w.save(values, name="values.json"),
+    )
 
 
 def test_the_document_adopts_the_release_with_no_change_and_holds_no_secret(w):
@@ -56,27 +65,27 @@ def test_the_document_adopts_the_release_with_no_change_and_holds_no_secret(w):
     before = w.data(w.secret("login"))
     w.writes()
 
-    done = w.cli("import", "helm", f"{w.name}/shop", "--chart", chart.name)
+    done = w.cli("import", "helm", f"{w.name}/{w.name}", "--chart", chart.name)
 
     assert (done.returncode, w.writes()) == (0, []), done.stderr
     assert_not_printed(done, *TEXTS)
     assert_named(done, "the hooks for pre-delete", "kubectl create")
-    assert specs(done)["shop"] == {
+    assert specs(done)[w.name] == {
         "namespace": w.name,
-        "source": {"helm": {"chart": str(chart), "releaseName": "shop"}},
-        "valuesFrom": [{"secret": {"namespace": w.name, "name": "shop-imported-values"}}],
+        "source": {"helm": {"chart": str(chart), "releaseName": w.name}},
+        "valuesFrom": [{"secret": {"namespace": w.name, "name": f"{w.name}-imported-values"}}],
         "values": PUBLIC,
         "hooks": ["pre-upgrade"],
     }
     assert_not_printed(create_secrets(done), *TEXTS)
-    assert json.loads(w.data(w.secret("shop-imported-values"))["values.yaml"]) == PRIVATE
+    assert json.loads(w.data(w.secret(f"{w.name}-imported-values"))["values.yaml"]) == PRIVATE
     (w.folder / "shop.yaml").write_text(done.stdout)
-    adopted = w.cli("adopt", "-f", "shop.yaml", "shop", "--from-helm", "shop", "--yes")
+    adopted = w.cli("adopt", "-f", "shop.yaml", w.name, "--from-helm", w.name, "--yes")
     assert adopted.returncode == 0, adopted.stderr
-    planned = w.cli("plan", "-f", "shop.yaml", "--state", "shop=enabled", "--check")
+    planned = w.cli("plan", "-f", "shop.yaml", "--state", f"{w.name}=enabled", "--check")
     assert planned.returncode == 0, planned.stdout + planned.stderr
     assert w.data(w.secret("login")) == before
-    again = w.cli("import", "helm", f"{w.name}/shop")
+    again = w.cli("import", "helm", f"{w.name}/{w.name}")
     assert (again.returncode, again.stdout) == (1, "") and "there is no Helm release" in again.stderr
 
 
@@ -87,12 +96,12 @@ def test_without_the_subcharts_no_value_is_printed_and_with_them_only_the_secret
     (chart / "charts/inner/Chart.yaml").write_text("apiVersion: v2\nname: inner\nversion: 1.0.0\n")
     install(w, chart, PUBLIC | {"inner": {"setup": "for-the-subchart"}})
 
-    blind = w.cli("import", "helm", f"{w.name}/shop")
-    seeing = w.cli("import", "helm", f"{w.name}/shop", "--chart", chart)
+    blind = w.cli("import", "helm", f"{w.name}/{w.name}")
+    seeing = w.cli("import", "helm", f"{w.name}/{w.name}", "--chart", chart)
 
-    assert specs(blind)["shop"].keys() == {"namespace", "valuesFrom", "hooks"}
-    assert_named(blind, "leaves out its subcharts", "chart: app, version: 1.0.0, releaseName: shop")
-    assert specs(seeing)["shop"]["values"] == PUBLIC
+    assert specs(blind)[w.name].keys() == {"namespace", "valuesFrom", "hooks"}
+    assert_named(blind, "leaves out its subcharts", f"chart: app, version: 1.0.0, releaseName: {w.name}")
+    assert specs(seeing)[w.name]["values"] == PUBLIC
     assert_not_printed(blind, "for-the-subchart")
     assert_not_printed(seeing, "for-the-subchart")
 
@@ -103,14 +112,14 @@ def test_a_repository_gives_the_installed_version_and_a_stale_command_creates_no
         charts.publish("1.0.0", IN_A_HOOK)
         charts.publish("1.1.0", IN_A_HOOK)
         install(w, charts.folder / "app-1.0.0.tgz", {"setup": "a-long-word", "size": 3})
-        done = w.cli("import", "helm", f"{w.name}/shop", "--repository", charts.url)
-        helm = {"chart": "app", "repository": charts.url, "version": "1.0.0", "releaseName": "shop"}
-        assert (specs(done)["shop"]["source"], specs(done)["shop"]["values"]) == ({"helm": helm}, {"size": 3})
+        done = w.cli("import", "helm", f"{w.name}/{w.name}", "--repository", charts.url)
+        helm = {"chart": "app", "repository": charts.url, "version": "1.0.0", "releaseName": w.name}
+        assert (specs(done)[w.name]["source"], specs(done)[w.name]["values"]) == ({"helm": helm}, {"size": 3})
         assert "upgrade" not in done.stderr
 
         install(w, charts.folder / "app-1.0.0.tgz", {"setup": "a-long-word", "size": 4})
         assert "Import it again" in create_secrets(done, check=False).stderr
-        assert w.api.get(w.secret("shop-imported-values")) is None
+        assert w.api.get(w.secret(f"{w.name}-imported-values")) is None
 
 
 @pytest.mark.long

@@ -187,6 +187,13 @@ def test_a_server_that_never_answers_is_given_up(w, monkeypatch):
 
 
 @pytest.mark.long
+def test_a_token_in_the_place_of_a_user_name_is_in_no_message(w, repo):
+    with git.over_https(w, repo) as server:
+        place = git.source(w, server, username=None, password=None) | {"url": server.url.replace("//", "//canary@")}
+        refused(w, from_git(w, place), f"cannot read {server.url}: could not read Password")
+
+
+@pytest.mark.long
 def test_a_command_takes_a_file_url_and_an_alias_of_the_users(w, repo, monkeypatch):
     (config := w.folder / "gitconfig").write_text(f'[url "{repo.folder.parent}/"]\ninsteadOf = work:\n')
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(config))

@@ -12,7 +12,7 @@ from addonctl import scratch
 from addonctl.model import limits
 from addonctl.model.errors import SourceError
 from addonctl.model.guard import guard
-from addonctl.model.redaction import Redactor
+from addonctl.model.redaction import Redactor, with_bare_urls
 from addonctl.sources.errors import RemoteDown
 from addonctl.sources.fetch.artifact import check_size
 from addonctl.sources.fetch.download import basic_auth
@@ -41,6 +41,11 @@ class Remote:
     credentials: Mapping[str, str] = field(repr=False)
     # For documents from a cluster: nothing of this machine's may be used or reached.
     restricted: bool
+
+    @property
+    def shown(self) -> str:
+        """The URL for messages. Some hosts take a token as its user name."""
+        return with_bare_urls(self.url) if self.url.startswith("http") else self.url
 
     async def refs(self) -> dict[str, str]:
         """The commit of HEAD, and of each branch and tag."""
@@ -150,11 +155,12 @@ class _Session:
             if any(each.stat().st_size >= limits.GIT_BYTES for each in self.folder.glob("git/objects/pack/*")):
                 limit = limits.GIT_BYTES // limits.MIB
                 raise SourceError(
-                    f"{self.remote.url} sends more than the limit of {limit} MiB for one fetch."
+                    f"{self.remote.shown} sends more than the limit of {limit} MiB for one fetch."
                 ) from None
             said = str(error).partition("Please make sure")[0].replace("fatal: ", "").replace(str(self.folder), "")
-            cause = " ".join(Redactor(self.remote.credentials.values()).scrub(said).split())[:_LONGEST_CAUSE]
-            raise RemoteDown(f"cannot read {self.remote.url}: {cause.rstrip('.')}. Check url and secretRef.") from None
+            cause = " ".join(Redactor(self.remote.credentials.values()).scrub(with_bare_urls(said)).split())
+            cause = cause[:_LONGEST_CAUSE].rstrip(".")
+            raise RemoteDown(f"cannot read {self.remote.shown}: {cause}. Check url and secretRef.") from None
 
     async def fetch(self, *arguments: str, lines: Collection[str] = ()) -> None:
         if not (self.folder / "git").exists():

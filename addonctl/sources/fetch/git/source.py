@@ -94,7 +94,7 @@ class GitSources:
         ref = f"refs/tags/{git.tag}" if git.tag else f"refs/heads/{git.branch}" if git.branch else "HEAD"
         if ref not in refs:
             what = f'tag "{git.tag}"' if git.tag else f'branch "{git.branch}"' if git.branch else "default branch"
-            raise SourceError(f"{remote.url} has no {what}. Check the name.")
+            raise SourceError(f"{remote.shown} has no {what}. Check the name.")
         return refs[ref]
 
     async def _build(self, addon: Addon, source: Source, remote: Remote, commit: str) -> Artifact:
@@ -105,7 +105,7 @@ class GitSources:
         tree = Tree(listing, partial(self._read, remote, commit))
         path = await tree.resolve("", (source.path or "").lstrip("/"))
         if not (tree.is_file(path) or tree.is_folder(path)):
-            raise SourceError(f"{remote.url} has no {source.path} at commit {commit[:12]}. Check the path.")
+            raise SourceError(f"{remote.shown} has no {source.path} at commit {commit[:12]}. Check the path.")
         if source.helm:
             artifact = await ChartBuilder(tree, self._charts).build(path)
         else:

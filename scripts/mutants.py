@@ -10,6 +10,7 @@ import copy
 import importlib
 import inspect
 import os
+import pickle
 import signal
 import sys
 from pathlib import Path
@@ -19,10 +20,7 @@ from _pytest.runner import runtestprotocol
 
 ROOT = Path(__file__).parent.parent
 PLANNER = ROOT / "addonctl" / "planner"
-SUBJECTS = (
-    "removal cascade services dependencies ownership writes generated desired compare paths crds hooks health status"
-)
-TESTS = [str(ROOT / "tests" / "unit" / f"test_{name}.py") for name in SUBJECTS.split()]
+TESTS = ROOT / "tests" / "unit" / "planner"
 OPPOSITES = {
     ast.Eq: ast.NotEq,
     ast.NotEq: ast.Eq,
@@ -109,38 +107,64 @@ def mutants(dotted, file):
                     yield f"{dotted}.{function.name}: {before} -> {after}", live, code
 
 
+def in_fork(seconds, function, *arguments):
+    """What the function returns in a child process, or None if the child dies or runs out of time."""
+    reading, writing = os.pipe()
+    if (child := os.fork()) == 0:
+        try:
+            # CPU time, so that on a busy machine a slow survivor is not taken for an endless loop.
+            signal.setitimer(signal.ITIMER_PROF, seconds)
+            with os.fdopen(writing, "wb") as pipe:
+                pickle.dump(function(*arguments), pipe)
+        finally:
+            os._exit(0)
+    os.close(writing)
+    with os.fdopen(reading, "rb") as pipe:
+        answer = pipe.read()
+    os.waitpid(child, 0)
+    return pickle.loads(answer) if answer else None
+
+
+def fails(item):
+    return any(each.failed for each in runtestprotocol(item, log=False))
+
+
+def calls_of(items):
+    """For each test, the ids of the code objects that it calls. A fork keeps those ids. None if a test fails."""
+    calls = []
+    for item in items:
+        calls.append(set())
+        sys.settrace(lambda frame, *_: calls[-1].add(id(frame.f_code)))
+        if fails(item):
+            return None
+    return calls
+
+
+def first_failing(items, live, code):
+    """The index of the first test that fails with this code in the function's place, or -1."""
+    live.__code__ = code
+    return next((index for index, item in enumerate(items) if fails(item)), -1)
+
+
 class Runner:
     def __init__(self, names):
         self.names, self.survivors, self.total = names, [], 0
 
-    def killed(self, items, live=None, code=None):
-        if (child := os.fork()) == 0:
-            # CPU time, so that on a busy machine a slow survivor is not taken for an endless loop.
-            signal.setitimer(signal.ITIMER_PROF, 30)
-            if live:
-                live.__code__ = code
-            # The tests that failed last are the likeliest to fail again.
-            failing = next(
-                (n for n, item in enumerate(items) if any(each.failed for each in runtestprotocol(item, log=False))),
-                None,
-            )
-            os.write(self.pipe[1], f"{-1 if failing is None else failing:6}".encode())
-            os._exit(0)
-        if os.waitpid(child, 0)[1]:
-            return True
-        if (failing := int(os.read(self.pipe[0], 6))) >= 0:
-            items.insert(0, items.pop(failing))
-        return failing >= 0
-
     def pytest_runtestloop(self, session):
-        self.pipe = os.pipe()
         items = [item for item in session.items if not hasattr(item.function, "hypothesis")]
-        assert not self.killed(items), "the tests fail as they are"
+        found = in_fork(120, calls_of, items)
+        assert found, "the tests fail as they are"
+        calls = dict(zip(items, found, strict=True))
         for dotted, file in modules(self.names):
             for name, live, code in mutants(dotted, file):
                 self.total += 1
-                if not self.killed(items, live, code):
+                callers = [item for item in items if id(live.__code__) in calls[item]]
+                failing = in_fork(10, first_failing, callers, live, code) if callers else -1
+                if failing == -1:
                     self.survivors.append(name)
+                elif failing is not None:
+                    # The tests that failed last are the likeliest to fail again.
+                    items.insert(0, items.pop(items.index(callers[failing])))
         return True
 
 
@@ -148,7 +172,7 @@ if __name__ == "__main__":
     if unknown := [name for name in sys.argv[1:] if not any(modules([name]))]:
         sys.exit(f"the planner has no module or subpackage named {', '.join(unknown)}")
     runner = Runner(sys.argv[1:])
-    if pytest.main([*TESTS, "-q", "--tb=no", "--assert=plain", "--timeout=0", "-p", "no:cacheprovider"], [runner]):
+    if pytest.main([str(TESTS), "-q", "--tb=no", "--assert=plain", "--timeout=0", "-p", "no:cacheprovider"], [runner]):
         sys.exit("the tests could not be run")
     explained = (Path(__file__).parent / "surviving_mutants.txt").read_text().splitlines()
     unexplained = [each for each in runner.survivors if each not in explained]

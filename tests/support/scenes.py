@@ -13,7 +13,9 @@ from addonctl.model.redaction import Redactor
 from addonctl.model.rendered import Rendered
 from addonctl.model.state import State
 from addonctl.model.wellknown import OwnerLabels
+from addonctl.peers import argocd, flux
 from addonctl.planner import disable, enable
+from addonctl.planner.delete import classes
 from addonctl.planner.diff import fields
 from addonctl.planner.objects import desired
 from addonctl.planner.observed import (
@@ -27,19 +29,22 @@ from addonctl.planner.observed import (
     RendersOffline,
     Wants,
 )
-from addonctl.planner.plan import PlanInput
+from addonctl.planner.plan import Circumstances, PlanInput
 from tests.support.shapes import Shapes, with_meta
 
 s = Shapes("ns")
 MARKS = {"addonctl.dev/addon": "app", "addonctl.dev/owner": "us"}
 MANAGER = "addonctl-us"
 _GLOBAL = (objects.NAMESPACE, objects.CRD, objects.VOLUME, objects.CLUSTER_ROLE, objects.API_SERVICE, *objects.WEBHOOKS)
+_GLOBAL += tuple(classes.KINDS)
 _LOCAL = ("SECRET", "CONFIG_MAP", "SERVICE", "SERVICE_ACCOUNT", "CLAIM", "POD", "JOB", "DEPLOYMENT", "STATEFUL_SET")
+_OTHERS = (objects.AUTOSCALER, ("batch", "CronJob"), ("networking.k8s.io", "Ingress"), *flux.KINDS)
+_OTHERS += (argocd.APPLICATION, argocd.APPLICATION_SET)
 _RESOURCES = {
     kind: Resource(
         *kind, f"{kind[1].lower()}s", kind not in _GLOBAL, ("v1", "v2") if kind == objects.AUTOSCALER else ("v1",)
     )
-    for kind in (*_GLOBAL, objects.AUTOSCALER, *(getattr(objects, name) for name in _LOCAL))
+    for kind in (*_GLOBAL, *_OTHERS, *(getattr(objects, name) for name in _LOCAL))
 }
 _uids = (f"uid-{number}" for number in itertools.count())
 
@@ -65,7 +70,12 @@ class Scene:
     def __init__(self, *live):
         self.live, self.inventories, self.siblings, self.feedback = {}, {}, {}, ApplyFeedback()
         self.stale, self.unserved, self.asked, self.offline = frozenset(), set(), [], []
+        self.circumstances, self.unlistable, self.own, self.answers = Circumstances(), set(), {}, {}
         self.put(*live)
+
+    def given(self, **circumstances):
+        self.circumstances = Circumstances(**circumstances)
+        return self
 
     def put(self, *live):
         """Returns the last one. An object that has no UID gets a new one."""
@@ -109,9 +119,9 @@ class Scene:
         self.inventories[name] = replace(plan.inventory.with_entries(entries), installed=True, revision=plan.revision)
         return self
 
-    def sibling(self, name, state, *wanted, depends_on=()):
+    def sibling(self, name, state, *wanted, depends_on=(), **rest):
         """With no objects, it does not render."""
-        self.siblings[name] = Sibling(State(state), tuple(depends_on)), wanted
+        self.siblings[name] = Sibling(State(state), tuple(depends_on), **rest), wanted
 
     @property
     def apis(self):
@@ -120,21 +130,24 @@ class Scene:
         ]
         return Apis("v1", _RESOURCES, self.stale).with_crds(crds)
 
-    def desired(self, *wanted, name="app", twin=None, lookups=False, revision=None, **spec):
+    def addon(self, name="app", **spec):
         (addon,) = documents.coerce([s.addon(name=name, **spec)])
-        rendered = Rendered(wanted, revision or digest(wanted), twin, lookups=lookups)
+        return addon
+
+    def desired(self, *wanted, name="app", twin=None, lookups=False, revision=None, as_upgrade=None, **spec):
+        addon = self.addon(name, **spec)
+        rendered = Rendered(wanted, revision or digest(wanted), twin, lookups=lookups, as_upgrade=as_upgrade)
         return addon, desired.prepare(addon, rendered, self.apis, OwnerLabels(name, "us")) if wanted else None
 
     def body(self, obj):
         return self.desired(obj)[1].objects[Ref.of(obj)].body
 
     def settle(self, addon, planner, state="enabled", regenerate=()):
-        own = Sibling(State(state), tuple(addon.spec.depends_on))
+        own = Sibling(State(state), tuple(addon.spec.depends_on), **self.own)
         siblings = {name: each[0] for name, each in self.siblings.items()} | {addon.name: own}
         observed = Observed(self.apis, siblings, self.feedback, now=100)
-        at = PlanInput(
-            addon, OwnerLabels(addon.name, "us"), observed, self.inventories.get(addon.name), frozenset(regenerate)
-        )
+        labels, inventory = OwnerLabels(addon.name, "us"), self.inventories.get(addon.name)
+        at = PlanInput(addon, labels, observed, inventory, frozenset(regenerate), self.circumstances)
         while True:
             observed.unanswered.clear()
             result = planner(at)
@@ -142,6 +155,10 @@ class Scene:
                 self.asked = list(observed.answers)
                 return result
             observed.answers |= {each: self._answer(each) for each in observed.unanswered}
+
+    def ask(self, planner, **spec):
+        """For a function of the planner's input alone."""
+        return self.settle(self.addon(**spec), planner)
 
     def enable(self, *wanted, regenerate=(), secrets=(), **options):
         addon, rendered = self.desired(*wanted, **options)
@@ -156,6 +173,10 @@ class Scene:
             return obj if question.full else {"metadata": obj["metadata"]}
 
         match question:
+            case _ if question in self.answers:
+                return self.answers[question]
+            case Listing(kind, optional=True) if kind in self.unlistable:
+                return None
             case Read(ref):
                 self.apis.find(ref.group_kind)
                 return shown(self.live[ref]) if ref in self.live else None

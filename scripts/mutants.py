@@ -7,6 +7,7 @@ mutmut passes over decorated classes and properties, where several guards live, 
 
 import ast
 import copy
+import gc
 import importlib
 import inspect
 import os
@@ -16,7 +17,6 @@ import sys
 from pathlib import Path
 
 import pytest
-from _pytest.runner import runtestprotocol
 
 ROOT = Path(__file__).parent.parent
 PLANNER = ROOT / "addonctl" / "planner"
@@ -126,7 +126,12 @@ def in_fork(seconds, function, *arguments):
 
 
 def fails(item):
-    return any(each.failed for each in runtestprotocol(item, log=False))
+    """The planner's tests use no fixtures, and a report from pytest would cost more than the test."""
+    try:
+        item.function(**item.callspec.params if hasattr(item, "callspec") else {})
+    except (Exception, pytest.fail.Exception):
+        return True
+    return False
 
 
 def calls_of(items):
@@ -155,6 +160,8 @@ class Runner:
         found = in_fork(120, calls_of, items)
         assert found, "the tests fail as they are"
         calls = dict(zip(items, found, strict=True))
+        # A collection in a fork would copy every page.
+        gc.freeze()
         for dotted, file in modules(self.names):
             for name, live, code in mutants(dotted, file):
                 self.total += 1

@@ -116,7 +116,9 @@ class Scene:
             entries.append(
                 replace(step.entry, uid=live["metadata"]["uid"], fingerprint=fields.fingerprint(live, MANAGER))
             )
-        self.inventories[name] = replace(plan.inventory.with_entries(entries), installed=True, revision=plan.revision)
+        self.inventories[name] = replace(
+            plan.inventory.with_entries(entries), installed=True, revision=plan.revision, hooks={}
+        )
         return self
 
     def sibling(self, name, state, *wanted, depends_on=(), **rest):

@@ -12,7 +12,7 @@ from addonctl.peers import argocd, flux
 from addonctl.planner import takeover
 from addonctl.planner.owners import helm_release
 from addonctl.planner.owners.predecessor import Predecessor
-from tests.support.scenes import Scene, managed, s, step_for, verdict, written
+from tests.support.scenes import MANAGER, MARKS, Scene, managed, s, step_for, verdict, written
 from tests.support.shapes import owned_by, with_meta
 
 MAP = s.config_map()
@@ -143,6 +143,7 @@ def test_parents_are_stopped_first_and_once(policy, first):
         ([under(kustomization()), kustomization(suspend=True)], "argocd", "no Application that can be seen"),
         ([TRACKED, application()], "flux", "has Flux's labels"),
         ([under(release("other")), release("other", suspend=True)], "flux", 'has the release "other" in ns'),
+        ([under(release()), release(releaseName="named", suspend=True)], "flux", 'has the release "named" in ns'),
         ([], "flux", ""),
     ],
 )
@@ -271,3 +272,43 @@ def test_handing_back_to_helm_needs_a_release_and_gives_helm_our_fields():
     scene.record(release=("ns", "app"))
     scene.unlistable |= {objects.SECRET, objects.CONFIG_MAP}
     assert "helm upgrade --install" in scene.ask(takeover.release_to_helm).warnings[0]
+
+
+def test_a_role_that_may_not_read_the_tools_settings_or_objects_is_told_what_it_cannot_see():
+    scene = Scene(TRACKED, application(**AUTOMATED))
+    scene.unlistable |= {objects.CONFIG_MAP, objects.STATEFUL_SET}
+    assert "syncs by itself" in adopt(scene, argocd=True).refusal
+    scene.unlistable.add(argocd.APPLICATION)
+    assert "unreadable" in adopt(scene, argocd=True).refusal
+
+
+def test_the_number_comes_from_the_records_that_are_named():
+    scene = Scene(with_meta(MAP, annotations=HELM), record(3), record(7, namespace="store"), record(9, namespace="far"))
+    assert [adopt(scene, helm=each).inventory.number for each in ("app", "store/app")] == [3, 7]
+
+
+def test_adoption_stamps_a_crd_and_takes_off_the_label_that_helm_added():
+    by_helm, keep = {"app.kubernetes.io/managed-by": "Helm"}, {"helm.sh/resource-policy": "keep"}
+    kept, labelled = with_meta(MAP, annotations=keep), with_meta(s.account(), labels=by_helm)
+    scene = Scene(with_meta(s.crd(), annotations=HELM | keep, labels=by_helm), MAP, labelled)
+    plan = adopt(scene, s.crd(), kept, labelled)
+    crd, plain, own = (step_for(plan, each).patch["metadata"] for each in (s.crd(), MAP, labelled))
+    stamps = {
+        "argocd.argoproj.io/sync-options": "Prune=false,Delete=false",
+        "kustomize.toolkit.fluxcd.io/prune": "disabled",
+    }
+    assert (crd["annotations"], crd["labels"]) == (dict.fromkeys(HELM) | stamps, MARKS | dict.fromkeys(by_helm))
+    (ours,) = crd["managedFields"]
+    assert (ours["manager"], ours["fieldsV1"]["f:metadata"]["f:annotations"].keys()) == (
+        MANAGER,
+        {f"f:{key}" for key in stamps},
+    )
+    assert ("annotations" in plain, own["labels"]) == (False, MARKS)
+    addon, unstamped = scene.desired(s.crd(), cleanup="deleteUnused")
+    plan = Scene(s.crd()).settle(addon, lambda at: takeover.adopt(at, unstamped, Predecessor()))
+    assert "annotations" not in step_for(plan, s.crd()).patch["metadata"]
+
+
+def test_a_shared_object_of_another_addon_says_nothing_of_the_tool():
+    shared = under(kustomization(), s.crd(), **{"addonctl.dev/addon": "other"})
+    assert adopt(Scene(shared, kustomization(), MAP), s.crd(), MAP).warnings == ()

@@ -130,3 +130,9 @@ def test_each_deleted_owner_above_a_kept_object_spares_what_it_owns(how):
     middle = scene.put(owned_by(scene.get(s.deployment()), scene.get(MAP)))
     scene.put(owned_by(with_meta(s.secret(), annotations=KEEP), middle))
     assert [step_for(leave(scene, how), each).propagation for each in (MAP, middle)] == ["Orphan", "Orphan"]
+
+
+def test_the_search_goes_on_through_a_cluster_scoped_owner():
+    scene = Scene().have(s.cluster_role())
+    scene.put(owned_by(VOLUME, scene.put(owned_by(s.cluster_role("between"), scene.get(s.cluster_role())))))
+    assert step_for(scene.disable(), s.cluster_role()).propagation == "Orphan"

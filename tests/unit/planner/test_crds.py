@@ -230,3 +230,12 @@ def test_a_field_that_gets_a_type_under_an_open_object_drops_its_other_keys(type
     old, new = fields(spec=OPEN), fields(spec=OPEN | {"properties": {"config": typed}})
     assert list(schemas.dropped(old, new)) == dropped
     assert len(list(schemas.erased({"spec": {"config": value}}, old, new))) == len(dropped)
+
+
+def test_a_field_that_an_open_object_now_types_is_compared_once():
+    def dropped(old, new):
+        return list(schemas.dropped(old, new))
+
+    assert dropped(OPEN, OPEN | fields(spec=A, metadata=A)) == ["spec.*"]
+    assert dropped(fields(spec=OPEN), fields(spec=OPEN | fields(metadata=A))) == ["spec.metadata.*"]
+    assert dropped(OPEN | fields(spec=AB), OPEN | fields(spec=A)) == ["spec.b"]

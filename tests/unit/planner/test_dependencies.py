@@ -4,6 +4,7 @@ import pytest
 
 from addonctl.model.state import State
 from addonctl.planner import dependencies
+from addonctl.planner.observed import Renders, Supply
 from tests.support.scenes import Scene, Sibling, leave, s, verdict
 from tests.support.shapes import hook
 
@@ -85,3 +86,10 @@ def test_a_removal_waits_for_its_dependents_removal():
     assert not scene.disable(dependsOn=["top"]).waits
     scene.entry(s.account(), "top", kept="keep-policy")
     assert not scene.disable().waits
+
+
+def test_a_dependency_that_is_skipped_on_this_cluster_counts_as_ready():
+    scene = Scene()
+    scene.sibling("base", "enabled")
+    scene.answers[Renders("base")] = Supply(skipped=True)
+    assert not scene.enable(MAP, dependsOn=["base"]).waits

@@ -149,3 +149,20 @@ def test_a_rendered_namespace_and_other_kinds_data_are_applied_as_they_are():
 
 def test_an_object_that_is_also_a_skipped_hook_is_not_reported_as_skipped():
     assert Scene().desired(MAP, hook(MAP, "test"))[1].skipped_hooks == {}
+
+
+def test_what_is_rendered_twice():
+    both, other = hook(MAP, "pre-install,pre-upgrade"), hook(s.config_map(key="other"), "pre-upgrade")
+    with pytest.raises(SourceError, match="twice"):
+        Scene().desired(s.account(), both, other, hooks=["pre-upgrade"])
+    assert "The first one counts" in Scene().desired(s.crd(), s.crd(scope="Cluster"))[1].warnings[0]
+    assert (
+        Scene().desired(hook(MAP, "pre-install"), other, MAP, hooks=["pre-install", "pre-upgrade"])[1].namesakes == ()
+    )
+
+
+def test_neither_a_hook_nor_a_generated_field_counts_as_only_for_the_install():
+    job = hook(s.job(), "pre-install")
+    twin, upgrade = (s.config_map(key="2"), job), (s.config_map(key="3"),)
+    found = Scene().desired(s.config_map(key="1"), job, twin=twin, as_upgrade=upgrade, hooks=["pre-install"])[1]
+    assert (found.hooks[Ref.of(job)].once, found.objects[Ref.of(MAP)].once_fields) == (False, ())

@@ -28,6 +28,7 @@ A, B = {"name": "a", "args": ["x", "y"]}, {"name": "b"}
         ([B, 7], [A, B], []),
         ({"k": [1, 2], "only": 1}, {"k": [2, 1], "other": 1}, [("k",)]),
         ({"k": 1}, ["k"], []),
+        (7, [7], []),
         (["k"], {"k": 1}, []),
         ("ab", ["b", "a"], []),
         (["b", "a"], "ab", []),
@@ -63,10 +64,10 @@ def test_an_order_that_is_chance_causes_no_write(wanted, twin, revision, sent):
 
 def test_a_list_with_a_generated_item_is_not_reordered():
     def pod(random, order):
-        return s.make("v1", "Pod", "pod", spec={"env": [{"name": "A", "args": [random]}], "order": order, "n": random})
+        return s.make("v1", "Pod", "pod", spec={"args": [random], "order": order})
 
     scene = Scene().have(pod("1", ["a", "b"]), twin=(pod("2", ["a", "b"]),), revision="r")
-    plan = scene.enable(pod("3", ["b", "a"]), twin=(pod("4", ["b", "a"]),), revision="r")
+    plan = scene.enable(pod("3", ["b", "a"]), twin=(pod("4", ["a", "b"]),), revision="new")
     assert body(plan, pod("", []))["spec"]["order"] == ["b", "a"]
 
 
@@ -78,6 +79,11 @@ ALLOWS, DROPS = (s.crd("Backup", version(spec=fields(a=each))) for each in (NULL
     ("before", "crds", "sent"),
     [
         (lambda: Scene(), [s.crd("Other"), ALLOWS], True),
+        (
+            lambda: Scene().have(s.crd("Other", version(spec=fields())), DROPS),
+            [s.crd("Other", version(spec=fields())), ALLOWS],
+            True,
+        ),
         (lambda: Scene(), [DROPS], False),
         (lambda: Scene(), [], False),
         (lambda: Scene(ALLOWS), [], True),
@@ -157,6 +163,8 @@ def test_fields_that_only_an_install_sets_are_left_alone_once_that_is_through():
 
     wanted = s.config_map(phase="install", key="v")
     scene = Scene().have(wanted, as_upgrade=(s.config_map(phase="upgrade", key="v"),), revision="r")
+    assert scene.entry(MAP).shared
+    scene.entry(MAP, shared=False)
     edited(scene, MAP, data={"phase": "running", "key": "v"})
     assert not written(plan(wanted))
     edited(scene, MAP, data={"phase": "running", "key": "edited"})

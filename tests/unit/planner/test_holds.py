@@ -141,3 +141,9 @@ def test_a_move_to_another_namespace_names_the_data_that_stays_there():
     scene.have(s.namespace("new"), MAP, moved)
     assert left(with_meta(moved, labels={"a": "b"})) == []
     assert step_for(scene.enable(s.namespace("new"), moved), MAP).propagation
+
+
+def test_lost_values_are_remembered_when_all_that_left_is_held():
+    scene = Scene().have(MAP).given(supplied={"a": False})
+    scene.record(values=("a",))
+    assert leave(scene, "prune").inventory.values == ("a",)

@@ -1,12 +1,13 @@
 """planner/hooks.py."""
 
+import base64
 from dataclasses import replace
 
 import pytest
 
 from addonctl.model.objects import Ref
 from addonctl.planner.plan import Stage
-from tests.support.scenes import MARKS, Scene, s, step_for, verdict, written
+from tests.support.scenes import MARKS, Scene, body, edited, s, step_for, verdict, written
 from tests.support.shapes import hook, owned_by, with_meta
 
 MAP, ALL = s.config_map(), ["pre-install", "post-install", "pre-upgrade", "post-upgrade"]
@@ -188,3 +189,82 @@ def test_a_hooks_messages_say_what_to_do():
     assert ["spec.hooks" in step_for(plan, job).message for job in jobs] == [True, True, False]
     assert step_for(plan_of(upgrading(), JOB), JOB).message == "runs for pre-upgrade."
     assert "kubectl logs" in step_for(plan_of(started(JOB, ended("Failed")), JOB), JOB).message
+
+
+PEM = base64.b64encode(b"-----BEGIN CERTIFICATE-----").decode()
+BY_ADDRESS = {"name": "far", "clientConfig": {"url": "https://a.example/"}}
+
+
+@pytest.mark.parametrize(
+    ("obj", "runs"),
+    [
+        (s.webhook(), True),
+        (s.webhook() | {"webhooks": [BY_ADDRESS, *s.webhook()["webhooks"]]}, True),
+        (s.webhook() | {"webhooks": [BY_ADDRESS]}, False),
+        (s.webhook(caBundle=PEM), False),
+        (with_meta(s.webhook(), annotations={"cert-manager.io/inject-ca-from": "a/b"}), False),
+        (s.api_service(), False),
+        (MAP, False),
+    ],
+)
+def test_a_hook_runs_again_for_a_repaired_object_whose_bundle_only_a_hook_fills(obj, runs):
+    job = hook(s.job(), "post-install")
+    scene = Scene().have(s.account(), obj, hooks=ALL, revision="r")
+
+    def plan():
+        return scene.enable(s.account(), obj, job, hooks=ALL, revision="r")
+
+    edited(scene, obj, webhooks=[], data={})
+    assert verdict(plan(), job) is None
+    scene.remove(obj)
+    assert verdict(plan(), job) == ("create hook" if runs else None)
+    assert scene.enable(s.account(), obj, hooks=ALL, revision="r").inventory.hooks == {}
+    scene.record(hooks=plan().inventory.hooks, entries={})
+    assert verdict(plan(), job) == ("create hook" if runs else None)
+
+
+@pytest.mark.parametrize(("listed", "event"), [(ALL, "post-upgrade"), (["post-install"], "post-install")])
+def test_a_repair_prefers_the_hook_for_upgrades_and_runs_none_during_a_rollback(listed, event):
+    job = hook(s.job(), "post-install,post-upgrade")
+    scene = Scene().have(s.webhook(), hooks=listed, revision="r")
+    scene.remove(s.webhook())
+    assert step_for(scene.enable(s.webhook(), job, hooks=listed, revision="r"), job).message == f"runs for {event}."
+    scene.given(rolled_back=True, rolling_back=True)
+    assert verdict(scene.enable(s.webhook(), job, hooks=listed, revision="r"), job) is None
+
+
+def test_hooks_of_one_name_for_two_events_each_have_their_own_body():
+    def pair(random):
+        return hook(s.config_map(key=random), "pre-install"), hook(s.config_map(key="fixed"), "pre-upgrade")
+
+    options = {"twin": (s.account(), *pair("twin")), "hooks": ALL}
+    assert body(Scene().enable(s.account(), *pair("random"), **options), MAP)["data"] == {"key": "random"}
+    assert body(Scene().have(s.account()).enable(s.account(), *pair("random"), **options), MAP)["data"] == {
+        "key": "fixed"
+    }
+
+
+@pytest.mark.parametrize(("events", "early"), [("pre-install,post-install", True), ("post-install", False)])
+def test_an_object_that_is_also_an_earlier_hook_is_written_before_the_hooks(events, early):
+    for objects in ([MAP, hook(MAP, events)], [hook(MAP, events), MAP]):
+        assert (step_for(Scene().enable(*objects, hooks=ALL), MAP).stage is Stage.FOR_HOOKS) is early
+
+
+def test_install_hooks_that_are_not_run_warn_with_the_line_that_runs_them():
+    jobs = hook(s.job(), "pre-install"), hook(s.job(), "test")
+    (warning,) = Scene().enable(MAP, *jobs, hooks=["post-upgrade"]).warnings
+    assert '"hooks: [pre-install, post-upgrade]"' in warning
+    assert Scene().enable(MAP, JOB).warnings == ()
+
+
+@pytest.mark.parametrize(("was_hook", "expected"), [(False, "keep hook"), (True, "delete")])
+def test_an_object_that_becomes_a_hook_that_is_not_run_stays(was_hook, expected):
+    scene = Scene().have(MAP, s.job())
+    scene.entry(s.job(), hook=was_hook)
+    assert verdict(scene.enable(MAP, JOB), JOB) == expected
+
+
+def test_a_hook_that_others_rely_on_is_not_replaced():
+    scene = upgrading(JOB)
+    scene.edit(JOB, labels={"kustomize.toolkit.fluxcd.io/prune": "disabled"})
+    assert verdict(plan_of(scene, JOB), JOB) == "blocks keep-policy"

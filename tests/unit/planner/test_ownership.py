@@ -80,8 +80,8 @@ def test_helms_annotations_came_back_only_if_we_had_written(manager, entry, expe
         ({"labels": {"addonctl.dev/owner": "them"}}, 'installation "them"', "one of the two"),
         ({"labels": {"addonctl.dev/addon": "b"}}, 'addon "b"', "one of the two"),
         ({"labels": {"argocd.argoproj.io/instance": "shop"}}, 'application "shop"', "adopt"),
-        ({"annotations": {"argocd.argoproj.io/tracking-id": "shop:x"}}, 'application "shop"', "adopt"),
-        ({"labels": {"kustomize.toolkit.fluxcd.io/name": "base"}}, 'Kustomization "base"', "adopt"),
+        ({"annotations": {"argocd.argoproj.io/tracking-id": "shop:x"}}, 'application "shop"', "--from-argocd"),
+        ({"labels": {"kustomize.toolkit.fluxcd.io/name": "base"}}, 'Kustomization "base"', "--from-flux"),
         ({"ownerReferences": [{"kind": "Thing", "name": "t"}]}, "Thing/t", "adopt"),
         (
             {"managedFields": [{"manager": "kubectl"}, {"manager": "x", "subresource": "status"}]},

@@ -80,3 +80,39 @@ def test_handing_back_leaves_other_managers_what_they_own():
         "labels": dict.fromkeys(MARKS),
         "managedFields": live["metadata"]["managedFields"][:1],
     }
+
+
+def test_the_last_editor_of_a_spec():
+    live = managed(managed(s.deployment(), "undated"), "second", time="2")
+    live = managed(managed(live, "first", time="1"), "labeller", {"metadata": {}}, time="3")
+    assert fields.last_editor(managed(live, "empty", fieldsV1=None)) == "second"
+
+
+@pytest.mark.parametrize(
+    ("node", "other", "places"),
+    [
+        ({"a": {"b": 1}}, {}, [("a",)]),
+        ({"metadata": {"labels": {"b": 1}}}, {"metadata": {}}, [("metadata", "labels", "b")]),
+        ([A, B], [B | {"x": 3}, A], [(Named("b"), "x")]),
+        ([A, B], [A, "text"], [()]),
+        ([A, "text"], [A], [()]),
+        ([A], {}, [()]),
+        ("", [A], [()]),
+    ],
+)
+def test_what_one_has_and_the_other_has_not(node, other, places):
+    assert list(paths.not_in(node, other)) == places
+
+
+@pytest.mark.parametrize(
+    ("obj", "manager", "owned", "taken"),
+    [
+        (s.deployment(), "kustomize-controller", {"spec": {"dropped": 1}}, True),
+        (s.custom(), "kustomize-controller", {"spec": {"dropped": 1}}, False),
+        (s.deployment(), "user", {"spec": {"dropped": 1}}, False),
+        (s.deployment(), "kustomize-controller", {"other": 1}, False),
+    ],
+)
+def test_adoption_takes_the_whole_spec_from_a_tool_that_applied_it(obj, manager, owned, taken):
+    *_, ours = adoption.take(managed(obj, manager, owned), obj, SIGNED)["metadata"]["managedFields"]
+    assert ("f:spec" in ours["fieldsV1"]) is taken

@@ -165,3 +165,35 @@ def test_a_field_that_cannot_be_rehashed_stays_as_it_is():
         other = f"b {twin}" if fresh.startswith("a ") else fresh.replace(new, twin)
         assert hashes.following(fresh, other, held, passwords) == held
     assert hashes.following(f"a {new}", f"b {twin}", f"c {old}", passwords) == f"c {new}"
+
+
+def test_a_new_password_renews_no_certificate_and_a_lost_copy_of_one_is_filled_in():
+    def render():
+        tls, ca, _ = issued()
+        return tls, ca, s.config_map(bundle=ca["stringData"]["crt"])
+
+    scene = Scene().have(*render(), twin=render(), revision="r")
+    scene.remove(s.config_map())
+    plan = scene.enable(*render(), s.secret(key="random-1"), twin=(*render(), s.secret(key="random-2")), revision="r")
+    assert written(plan) == {"settings", "credentials"}
+    assert body(plan, s.config_map())["data"]["bundle"] == generated.plain(scene.get(s.secret("ca"))["data"]["crt"])
+
+
+def test_a_lost_issuer_renews_the_certificate_and_the_key_under_it():
+    scene = installed()
+    scene.remove(s.secret("ca"))
+    assert written(again(scene)) == {"tls", "ca"}
+
+
+def test_copies_of_a_password_are_renewed_together_and_are_no_certificates():
+    def render(run):
+        return (
+            s.secret("a", key=f"password-{run}"),
+            s.secret("b", key=f"password-{run}"),
+            s.secret("c", key=f"another-{run}"),
+        )
+
+    scene = Scene().have(*render(1), twin=render(0), revision="r")
+    assert written(scene.enable(*render(2), twin=render(0), revision="r", regenerate=["secret/a"])) == {"a", "b"}
+    edited(scene, s.secret("b"), data=scene.body(s.secret(key="the user's own"))["data"])
+    assert scene.enable(*render(2), twin=render(0), revision="r").warnings == ()

@@ -237,3 +237,10 @@ def test_a_narrow_role_still_orphans_what_it_sees_and_needs_no_classes_for_a_nam
     scene.unlistable.add(objects.SECRET)
     scene.put(owned_by(with_meta(s.service(), annotations=KEEP), scene.get(s.deployment())))
     assert step_for(scene.disable(), s.deployment()).propagation == "Orphan"
+
+
+def test_a_circle_of_owners_further_up_ends_the_search():
+    scene, one = Scene(), with_meta(s.config_map("one"), uid="one")
+    two = scene.put(owned_by(s.config_map("two"), scene.put(owned_by(s.config_map("three"), one))))
+    pod = owned_by(POD, scene.put(owned_by(one, two)))
+    assert not scene.ask(lambda at: lineage.goes(at.observed, Ref.of(pod), pod, ()))

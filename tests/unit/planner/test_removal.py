@@ -4,8 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from addonctl.model.inventory import Origin
+from addonctl.model.inventory import Inventory, Origin
 from addonctl.model.objects import Ref
+from addonctl.model.state import State
 from addonctl.planner.plan import Stage
 from tests.support.scenes import MARKS, Scene, both_ways, leave, managed, s, step_for, tokened, verdict, written
 from tests.support.shapes import with_meta
@@ -270,3 +271,33 @@ def test_an_unused_crd_stays_for_a_mark_that_addonctl_never_sets(mark):
     assert verdict(scene.disable(cleanup="deleteUnused"), s.crd()) == "delete"
     scene.edit(s.crd(), **mark)
     assert verdict(scene.disable(cleanup="deleteUnused"), s.crd()) == "keep keep-policy"
+
+
+@pytest.mark.parametrize(
+    ("other", "expected"),
+    [
+        (None, "keep in-use"),
+        (Inventory("other", crds=(s.crd()["metadata"]["name"],)), "keep in-use"),
+        (Inventory("other", State.DISABLED, crds=(s.crd()["metadata"]["name"],)), "delete"),
+        (Inventory("other", crds=("another",)), "delete"),
+    ],
+)
+def test_an_unused_crd_stays_for_another_enabled_addon_and_for_an_unreadable_one(other, expected):
+    scene = Scene().have(s.crd())
+    scene.inventories["other"] = other
+    assert verdict(scene.disable(cleanup="deleteUnused"), s.crd()) == expected
+
+
+@pytest.mark.parametrize(
+    ("renders", "expected"), [(s.custom(), "keep in-use"), (s.crd(), "keep handover"), (MAP, "delete")]
+)
+def test_an_unused_crd_stays_for_a_sibling_that_is_yet_to_use_it(renders, expected):
+    scene = Scene().have(s.crd())
+    scene.sibling("other", "enabled", renders)
+    assert verdict(scene.disable(cleanup="deleteUnused"), s.crd()) == expected
+
+
+@pytest.mark.parametrize(("obj", "kept"), [(s.crd(), True), (MAP, False)])
+def test_only_on_a_crd_is_a_gitops_mark_in_the_source_recorded(obj, kept):
+    marked = with_meta(obj, annotations={"kustomize.toolkit.fluxcd.io/prune": "disabled"})
+    assert Scene().have(marked).entry(obj).keep is kept

@@ -103,3 +103,10 @@ def test_what_also_remove_matches_stays_if_it_asks_to_or_owns_a_claim(how):
     assert verdict(leave(scene, how, alsoRemove=rules), s.webhook()) == "blocks needs-service"
     scene.put(owned_by(s.claim(), scene.put(s.webhook())))
     assert verdict(leave(scene, how, alsoRemove=rules), s.webhook()) == "blocks cascade"
+
+
+def test_also_remove_does_not_take_a_webhook_of_ours_that_stays_and_each_blocker_is_reported_once():
+    scene = Scene().have(s.service(), s.webhook())
+    plan = scene.enable(s.webhook(), alsoRemove=[{"kind": "ValidatingWebhookConfiguration"}])
+    assert verdict(plan, s.webhook()) == "blocks needs-service"
+    assert len(Scene(s.namespace(), s.webhook()).have(s.service()).disable().steps) == 2

@@ -104,3 +104,19 @@ def test_a_dependency_that_no_longer_renders_counts_as_it_is_installed():
     scene = Scene().have(s.account(), name="base")
     scene.sibling("base", "enabled")
     assert not scene.enable(MAP, dependsOn=["base"]).waits
+
+
+@pytest.mark.parametrize(
+    ("obj", "entry", "gone", "expected"),
+    [
+        (s.job(), {"failure": "failed"}, True, "skip finished"),
+        (MAP, {"once": True}, True, None),
+        (MAP, {"once": True}, False, "unchanged"),
+        (s.crd(), {"passed_over": "digest"}, False, "keep newer"),
+    ],
+)
+def test_what_is_not_made_again_or_repaired_is_no_drift(obj, entry, gone, expected):
+    scene = Scene().have(obj)
+    scene.entry(obj, **entry)
+    scene.remove(obj) if gone else edited(scene, obj)
+    assert verdict(asked(scene, status.plan), obj) == expected

@@ -146,3 +146,13 @@ def test_stored_values_are_secrets_and_a_request_names_only_objects_that_have_so
     assert (names, frozen.named_in(inventory, names)) == ({"secret/credentials", "secret/plain"}, {REF})
     assert frozen.named_in(inventory, frozenset({"secret/other"})) == frozen.named_in(None, names) == set()
     assert frozen.named_in(Inventory("app"), names) == set()
+
+
+def test_each_stored_value_goes_back_to_its_own_field_and_a_removal_stores_all_in_use():
+    first, twin, later = (s.secret(a=f"{run}-value-a", b=f"{run}-value-b") for run in ("1", "twin", "2"))
+    scene = Scene().have(first, twin=(twin,), revision="r")
+    kept = recorded(scene, later, twin=(twin,), how="disable")
+    assert values(kept) == [("1-value-a", False), ("1-value-b", False)]
+    scene.record(generated=kept.inventory.generated)
+    scene.remove(first)
+    assert body(recorded(scene, later, twin=(twin,)), first)["data"] == scene.body(first)["data"]

@@ -60,6 +60,9 @@ DOUBTFUL = {
     "stringData": lambda scene: scene.put(managed(scene.get(s.secret()), "user", {"stringData": {}})),
     "a lost entry": lambda scene: scene.record(entries={}),
     "a lost entry of an expired Job": lambda scene: (scene.remove(TIMED), scene.record(entries={})),
+    "a lost entry of an object that is there": lambda scene: scene.inventories.update(
+        app=scene.inventories["app"].with_entries([], [Ref.of(MAP)])
+    ),
     "no inventory": lambda scene: scene.inventories.clear(),
     "an API that is gone": lambda scene: scene.unserved.add(s.crd()["metadata"]["name"]),
     "a stale API": lambda scene: setattr(scene, "stale", frozenset({"apps"})),
@@ -176,8 +179,46 @@ def test_generated_fields_and_what_only_an_install_renders_are_remembered():
     )
 
 
-def test_the_key_follows_the_settings_and_not_the_addons_state_or_metadata():
+def test_the_key_follows_the_settings_and_not_the_addons_state():
     def key(**spec):
         return Scene().ask(lambda at: unchanged.input_key(at, "render"), **spec)
 
     assert key() == key(state="disabled") == key(cleanup="keep") != key(cleanup="deleteUnused")
+
+
+def test_a_crd_must_still_be_served_although_no_resource_of_it_is_rendered():
+    scene = Scene().have(s.crd())
+    checkpoint = draft(scene, s.crd())
+    scene.unserved.add(s.crd()["metadata"]["name"])
+    assert confirm(scene, checkpoint) is None
+
+
+def test_replicas_are_compared_in_a_kind_whose_health_needs_no_body():
+    scaled = MAP | {"spec": {"replicas": 1}}
+    scene = Scene().have(scaled)
+    checkpoint = draft(scene, scaled)
+    scene.put(scene.get(MAP) | {"spec": {"replicas": 2}})
+    assert confirm(scene, checkpoint) is None
+
+
+def test_a_conflict_is_judged_anew_each_time():
+    spec = {"conflictsWith": [{"kind": "ServiceAccount"}]}
+    scene = Scene().have(MAP)
+    scene.put(THEIRS)
+    checkpoint = draft(scene, MAP, **spec)
+    assert Ref.of(THEIRS) not in {each.ref for each in checkpoint.objects}
+    scene.record(installed=False, skipped=((Ref.of(THEIRS), Reason.CONFLICT),))
+    assert confirm(scene, checkpoint, **spec) is None
+
+
+def test_the_key_does_not_follow_the_addons_labels():
+    scene, addon = Scene(), Scene().addon()
+    labelled = addon.model_copy(update={"metadata": addon.metadata.model_copy(update={"labels": {"a": "b"}})})
+    assert len({scene.settle(each, lambda at: unchanged.input_key(at, "")) for each in (addon, labelled)}) == 1
+
+
+def test_an_external_crd_is_not_among_what_an_addon_would_take_over():
+    scene = Scene(s.crd())
+    assert unchanged.supply(draft(scene, MAP, s.crd(), crds="external"), "ns").refs == {
+        Ref.of(each) for each in (MAP, s.namespace())
+    }

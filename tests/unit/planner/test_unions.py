@@ -41,3 +41,8 @@ def test_what_we_patched_in_a_spec_is_given_to_our_apply():
         "metadata": {"managedFields": rest["metadata"]["managedFields"]}
     }
     assert adoption.without_our_patches(managed(s.deployment(), "addonctl")) == {"metadata": {"managedFields": [{}]}}
+
+
+def test_a_list_or_a_scalar_in_the_place_of_a_mapping():
+    live, ours = {"spec": {"l": [1], "m": {"a": 1}, "old": {}}}, {"spec": {"l": [2], "m": "text"}}
+    assert unions.resolving_patch(live, ours, ["spec.old"]) == {"spec": {"m": "text", "old": None}}

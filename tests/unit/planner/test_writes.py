@@ -4,6 +4,7 @@ import pytest
 
 from addonctl.model.objects import Ref
 from addonctl.model.results import Reason
+from addonctl.planner import enable
 from addonctl.planner.apply.writes import with_token
 from addonctl.planner.observed import ApplyFeedback, Read
 from addonctl.planner.plan import listed, stage_of
@@ -236,3 +237,38 @@ def test_a_body_is_read_in_the_version_that_the_source_has():
 
 def test_replicas_that_are_no_number_are_not_recorded():
     assert Scene().have(s.crd(), s.custom(replicas="auto")).entry(s.custom()).replicas is None
+
+
+def ended(scene, job, condition):
+    return scene.put(scene.get(job) | {"status": {"conditions": [{"type": condition, "status": "True"}]}})
+
+
+@pytest.mark.parametrize(
+    ("ttl", "condition", "failure"), [(1, "Failed", "failed"), (1, "Complete", ""), (None, "Failed", "")]
+)
+def test_a_jobs_failure_outlives_its_ttl_and_a_new_revision_tries_again(ttl, condition, failure):
+    job = s.job(ttlSecondsAfterFinished=ttl)
+    scene = Scene().have(job, revision="r")
+    ended(scene, job, condition)
+    scene.inventories["app"] = scene.enable(job, revision="r").inventory
+    assert scene.entry(job).failure == failure
+    scene.remove(job)
+    step = step_for(scene.enable(job, revision="r"), job)
+    assert (step.writes, step.health == "failed", "TTL" in step.message) == (not ttl, bool(failure), bool(ttl))
+    assert step_for(scene.enable(job, revision="new"), job).writes is bool(failure or not ttl)
+
+
+@pytest.mark.parametrize(
+    ("obj", "condition", "recreatable"),
+    [(s.job(), "Complete", True), (s.job(), "Other", False), (SERVER, "Failed", False)],
+)
+def test_only_a_finished_job_may_be_recreated_unasked(obj, condition, recreatable):
+    scene = Scene().have(obj)
+    ended(scene, obj, condition)
+    assert step_for(scene.enable(with_meta(obj, labels={"a": "b"})), obj).recreatable is recreatable
+
+
+def test_an_empty_render_that_is_skipped_says_what_stays():
+    assert "nothing is installed" in Scene().ask(enable.skipped).warnings[0]
+    plan = Scene().have(MAP).ask(enable.skipped)
+    assert (verdict(plan, MAP), "disable it" in plan.warnings[0]) == ("keep empty", True)

@@ -110,6 +110,7 @@ def test_each_way_in_which_an_application_can_act_has_its_command():
         "argocd app terminate-op ns/shop",
         patch + """'{"metadata":{"finalizers":["a/b"]}}'""",
     ]
+    assert commands(under(release()), release())[0].endswith("""'{"spec":{"suspend":true}}'""")
     assert commands(TRACKED, application()) == []
     assert commands(LABELLED, application(), BY_LABEL) == []
     assert commands(LABELLED, application(), BY_LABEL, wanted=LABELLED) == ["delete application.argoproj.io/shop"]
@@ -139,7 +140,7 @@ def test_parents_are_stopped_first_and_once(policy, first):
         ([TRACKED, under(kustomization(), application())], "argocd", "Kustomization/ns/base is gone"),
         ([under(kustomization(), TRACKED), application()], "argocd", ""),
         ([under(kustomization(), TRACKED), kustomization(suspend=True)], "flux", ""),
-        ([TRACKED, owned_by(application(), with_meta(MAP, uid="other"))], "argocd", ""),
+        ([TRACKED, owned_by(application(), with_meta(s.account(), uid="other"))], "argocd", ""),
         ([under(kustomization()), kustomization(suspend=True)], "argocd", "no Application that can be seen"),
         ([TRACKED, application()], "flux", "has Flux's labels"),
         ([under(release("other")), release("other", suspend=True)], "flux", 'has the release "other" in ns'),
@@ -271,7 +272,9 @@ def test_handing_back_to_helm_needs_a_release_and_gives_helm_our_fields():
     scene = Scene().have(MAP)
     scene.record(release=("ns", "app"))
     scene.unlistable |= {objects.SECRET, objects.CONFIG_MAP}
-    assert "helm upgrade --install" in scene.ask(takeover.release_to_helm).warnings[0]
+    plan = scene.ask(takeover.release_to_helm)
+    assert "helm upgrade --install" in plan.warnings[0]
+    assert [each["manager"] for each in step_for(plan, MAP).patch["metadata"]["managedFields"]] == ["helm"]
 
 
 def test_a_role_that_may_not_read_the_tools_settings_or_objects_is_told_what_it_cannot_see():

@@ -1,4 +1,4 @@
-"""planner/cascade.py."""
+"""planner/delete/cascade.py."""
 
 import pytest
 

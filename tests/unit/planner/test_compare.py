@@ -1,4 +1,4 @@
-"""planner/compare.py."""
+"""planner/diff/compare.py."""
 
 from dataclasses import replace
 

@@ -1,4 +1,4 @@
-"""planner/crds.py and schemas.py."""
+"""planner/apply/crds.py and schemas.py."""
 
 import pytest
 from hypothesis import given

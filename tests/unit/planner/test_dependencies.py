@@ -1,4 +1,4 @@
-"""planner/dependencies.py and handover.py."""
+"""planner/dependencies.py and owners/handover.py."""
 
 import pytest
 

@@ -1,4 +1,4 @@
-"""planner/desired.py, normalise.py and others.py."""
+"""planner/objects/desired.py and normalise.py, with diff/others.py."""
 
 import base64
 

@@ -173,3 +173,9 @@ def test_fields_that_only_an_install_sets_are_left_alone_once_that_is_through():
     assert body(plan(wanted), MAP)["data"] == wanted["data"]
     scene.record(entries={})
     assert body(plan(with_meta(wanted, labels={"a": "b"})), MAP)["data"]["phase"] == "running"
+
+
+def test_a_new_order_that_is_meant_is_applied_beside_one_that_is_chance():
+    scene = Scene().have(listing("abc", meant="x,y"), revision="r")
+    plan = scene.enable(listing("cba", meant="y,x"), twin=(listing("bca", meant="y,x"),), revision="new")
+    assert body(plan, MAP)["data"] == {"keys": "a,b,c", "meant": "y,x"}

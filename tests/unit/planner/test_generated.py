@@ -1,4 +1,4 @@
-"""planner/frozen.py and generated.py."""
+"""planner/objects/frozen.py and generated.py."""
 
 import base64
 

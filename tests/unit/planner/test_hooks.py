@@ -1,4 +1,4 @@
-"""planner/hooks.py."""
+"""planner/apply/hooks.py."""
 
 import base64
 from dataclasses import replace
@@ -219,7 +219,10 @@ def test_a_hook_runs_again_for_a_repaired_object_whose_bundle_only_a_hook_fills(
     scene.remove(obj)
     assert verdict(plan(), job) == ("create hook" if runs else None)
     assert scene.enable(s.account(), obj, hooks=ALL, revision="r").inventory.hooks == {}
-    scene.record(hooks=plan().inventory.hooks, entries={})
+    progress = plan().inventory.hooks
+    scene.record(entries={})
+    assert verdict(plan(), job) is None
+    scene.record(hooks=progress)
     assert verdict(plan(), job) == ("create hook" if runs else None)
 
 

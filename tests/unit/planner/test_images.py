@@ -57,6 +57,7 @@ def test_images_are_found_in_arguments_and_variables(container, found):
         ({"image": "localhost/a"}, ["localhost/a"]),
         ({"any": "team/a:1", "other": "team/a", "host": "a.example/b:1"}, ["team/a:1", "a.example/b:1"]),
         ({"args": ["a:1", "x", "--image=b:1", "c:1", "image", "d:1", "--image"]}, ["b:1"]),
+        ({"args": ["x", "y", "--image", "e:1"]}, ["e:1"]),
         ({"name": "IMAGE", "other": "a:1", "port": 1}, []),
         ({"image": f"a.example/{'a' * 390}", "images": f"a.example/{'b' * 391}"}, [f"a.example/{'a' * 390}"]),
         ({"metadata": {"annotations": {"image": "a:1"}}}, []),

@@ -1,4 +1,4 @@
-"""planner/ownership.py, adoption.py, handover.py, needs.py and takeover.py."""
+"""planner/owners/ownership.py, adoption.py and handover.py, with apply/needs.py and takeover.py."""
 
 from dataclasses import replace
 

@@ -1,4 +1,4 @@
-"""planner/paths.py, fields.py and adoption.py: places in an object, and who owns them."""
+"""planner/diff/paths.py and fields.py, with owners/adoption.py: places in an object, and who owns them."""
 
 import pytest
 

@@ -197,3 +197,24 @@ def test_copies_of_a_password_are_renewed_together_and_are_no_certificates():
     assert written(scene.enable(*render(2), twin=render(0), revision="r", regenerate=["secret/a"])) == {"a", "b"}
     edited(scene, s.secret("b"), data=scene.body(s.secret(key="the user's own"))["data"])
     assert scene.enable(*render(2), twin=render(0), revision="r").warnings == ()
+
+
+def test_a_renewal_changes_only_the_values_that_the_chart_makes_of_it():
+    def render(run):
+        pair = s.secret("pair", one=f"first-of-{run}", two=f"second-of-{run}")
+        return pair, s.secret("url", url=f"db://first-of-{run}@a"), s.secret("own", key=f"unrelated-{run}")
+
+    scene = Scene().have(*render(1), twin=render(0), revision="r")
+    edited(scene, s.secret("own"), data=scene.body(s.secret(key="copied first-of-1"))["data"])
+    plan = scene.enable(*render(2), twin=render(0), revision="r", regenerate=["secret/pair"])
+    sent = [generated.plain(*body(plan, s.secret(name))["data"].values()) for name in ("url", "own")]
+    assert sent == ["db://first-of-2@a", "copied first-of-1"]
+
+
+@pytest.mark.parametrize(("replaced", "renewed"), [("tls", False), ("unrelated", True)])
+def test_a_key_that_cannot_be_read_stops_the_renewal_of_its_own_certificate_only(replaced, renewed):
+    scene = installed()
+    scene.remove(s.secret("ca"))
+    edited(scene, s.secret(replaced), data=scene.get(s.secret(replaced))["data"] | {"key": "bm90IGEga2V5"})
+    sent = body(again(scene), s.secret("tls"))
+    assert (sent["data"] != scene.get(s.secret("tls"))["data"]) is renewed

@@ -244,3 +244,8 @@ def test_a_circle_of_owners_further_up_ends_the_search():
     two = scene.put(owned_by(s.config_map("two"), scene.put(owned_by(s.config_map("three"), one))))
     pod = owned_by(POD, scene.put(owned_by(one, two)))
     assert not scene.ask(lambda at: lineage.goes(at.observed, Ref.of(pod), pod, ()))
+
+
+def test_an_owner_that_cannot_own_a_volume_does_not_take_it_along():
+    volume = s.make("v1", "PersistentVolume", "volume", "", spec={"storageClassName": "ns"})
+    assert verdict(Scene(owned_by(volume, with_meta(MAP, uid="u"))).have(STORAGE).disable(), STORAGE) == "keep in-use"

@@ -1,4 +1,4 @@
-"""planner/removal.py and keep.py."""
+"""planner/delete/removal.py and keep.py."""
 
 import pytest
 from hypothesis import given

@@ -89,3 +89,9 @@ def test_an_addon_whose_inventory_is_lost_runs_no_install_hook_again(wanted, liv
     assert (recovery.WARNING in plan.warnings, verdict(plan, job) is None, plan.inventory.installed) == (lost,) * 3
     assert recovery.WARNING not in scene.enable(wanted).warnings
     assert Ref.of(job) not in plan.inventory.entries
+
+
+def test_a_rollback_that_installs_waits_for_its_dependencies():
+    scene = Scene().given(**BACK)
+    scene.sibling("base", "enabled", s.account())
+    assert scene.enable(MAP, dependsOn=["base"]).awaited == {"base"}

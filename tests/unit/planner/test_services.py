@@ -1,4 +1,4 @@
-"""planner/services.py."""
+"""planner/delete/services.py."""
 
 import pytest
 

@@ -156,3 +156,8 @@ def test_each_stored_value_goes_back_to_its_own_field_and_a_removal_stores_all_i
     scene.record(generated=kept.inventory.generated)
     scene.remove(first)
     assert body(recorded(scene, later, twin=(twin,)), first)["data"] == scene.body(first)["data"]
+
+
+def test_two_fields_that_begin_alike_are_stored_apart():
+    first, twin = (s.config_map(a=f"key={run}-a", b=f"key={run}-b") for run in (1, 2))
+    assert values(recorded(Scene(), first, twin=(twin,))) == [("key=1-a", False), ("key=1-b", False)]

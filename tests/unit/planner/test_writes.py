@@ -1,4 +1,4 @@
-"""planner/writes.py."""
+"""planner/apply/writes.py."""
 
 import pytest
 
@@ -272,3 +272,8 @@ def test_an_empty_render_that_is_skipped_says_what_stays():
     assert "nothing is installed" in Scene().ask(enable.skipped).warnings[0]
     plan = Scene().have(MAP).ask(enable.skipped)
     assert (verdict(plan, MAP), "disable it" in plan.warnings[0]) == ("keep empty", True)
+
+
+def test_an_autoscaled_object_that_has_no_replicas_yet_gets_the_sources():
+    scene = Scene(s.autoscaler()).have(s.deployment())
+    assert body(scene.enable(SERVER), SERVER)["spec"]["replicas"] == 2

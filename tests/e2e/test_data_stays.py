@@ -118,6 +118,9 @@ def test_a_users_resource_outlives_its_owner_and_the_labels_it_inherited(w):
         copy = here.api.create(with_meta(here.custom("Backup", "copy"), **inherited))
         child = here.api.create(owned_by(with_meta(here.custom("Backup", "child"), **inherited), live))
         cases.append((here, how, spec, live, copy, child))
+    # The collector may have looked for new kinds just now, so the outcome below would not always show a missing wait.
+    early = here.attempt(here.addon(here.account(), **spec), timeout=0)
+    assert "the garbage collector to learn of Backup" in early.message and here.api.alive(live)
     for here, how, spec, owner, copy, child in reversed(cases):
         result = leave(here, how, **spec)
         assert row(result, owner) == "delete"

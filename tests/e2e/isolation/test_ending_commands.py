@@ -70,7 +70,8 @@ def hanging(w, program):
 @contextmanager
 def started(command, **options):
     pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    with subprocess.Popen(command, text=True, **pipes | options) as process:
+    # A shell's background job ignores SIGINT, and the command would inherit that.
+    with subprocess.Popen(["env", "--default-signal=INT", *command], text=True, **pipes | options) as process:
         try:
             yield process
         finally:

@@ -166,7 +166,7 @@ class Runner:
             for name, live, code in mutants(dotted, file):
                 self.total += 1
                 callers = [item for item in items if id(live.__code__) in calls[item]]
-                failing = in_fork(10, first_failing, callers, live, code) if callers else -1
+                failing = in_fork(30, first_failing, callers, live, code) if callers else -1
                 if failing == -1:
                     self.survivors.append(name)
                 elif failing is not None:

@@ -230,6 +230,10 @@ def edited(scene, obj, **changes):
     return scene.put(managed(with_meta(scene.get(obj) | changes, managedFields=[]), MANAGER, {"metadata": {}}))
 
 
+def scale(scene, obj, replicas):
+    scene.put(scene.get(obj) | {"spec": obj["spec"] | {"replicas": replicas}})
+
+
 def body(plan, obj):
     return step_for(plan, obj).body
 

@@ -28,6 +28,10 @@ def simulated(obj, outcome):
     )
 
 
+def conditions(kind, status="True", **rest):
+    return {"conditions": [{"type": kind, "status": status, **rest}]}
+
+
 def version(name="v1", spec=OPEN, storage=True, served=True):
     schema = {"type": "object", "properties": {"spec": spec, "status": OPEN}}
     return {"name": name, "served": served, "storage": storage, "schema": {"openAPIV3Schema": schema}}

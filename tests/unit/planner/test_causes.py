@@ -5,7 +5,7 @@ import pytest
 from addonctl.model.objects import Ref
 from addonctl.planner import causes
 from tests.support.scenes import Scene, s, step_for
-from tests.support.shapes import with_meta
+from tests.support.shapes import conditions, with_meta
 
 SERVER = s.deployment()
 
@@ -16,10 +16,6 @@ def pod(**status):
 
 def container(kind="containerStatuses", last=None, **state):
     return pod(**{kind: [{"name": "main", "state": state, "lastState": {"terminated": last}}]})
-
-
-def conditions(kind, status, **rest):
-    return {"conditions": [{"type": kind, "status": status, **rest}]}
 
 
 def cause(obj, *pods):

@@ -12,6 +12,7 @@ from addonctl.planner import history
 from addonctl.planner.objects import revisions
 from addonctl.planner.plan import Plan, blocker
 from tests.support.scenes import Scene, edited, s
+from tests.support.shapes import conditions
 
 MAP = s.config_map()
 TAGGED = {"": Pin("1", "d", "commit", "v1")}
@@ -86,7 +87,7 @@ def test_an_entry_is_applied_at_once_only_if_nothing_is_left_to_do():
 def test_the_entry_before_ends_with_the_health_that_it_had(condition, ending):
     scene = Scene().have(s.job(), s.job("gone"))
     scene.remove(s.job("gone"))
-    scene.put(scene.get(s.job()) | {"status": {"conditions": [{"type": condition, "status": "True"}]}})
+    scene.put(scene.get(s.job()) | {"status": conditions(condition)})
     scene.record(history=(entry("a", "applied"),))
     assert endings(scene, MAP)[0] == ending
 
@@ -127,7 +128,7 @@ def test_the_number_that_a_chart_is_rendered_with(inventory, number):
 def test_renaming_a_revision_touches_only_what_has_its_name():
     scene = Scene().have(MAP, revision="old")
     scene.entry(MAP, revision="old")
-    addon, inventory = scene.desired()[0], scene.inventories["app"]
+    addon, inventory = scene.addon(), scene.inventories["app"]
     renamed = revisions.renamed(inventory, addon, "old", "new")
     assert sorted(each.revision for each in renamed.entries.values()) == ["", "new"]
     assert renamed.revision == scene.enable(MAP, revision="new").revision

@@ -8,7 +8,7 @@ import pytest
 from addonctl.model.objects import Ref
 from addonctl.planner.plan import Stage
 from tests.support.scenes import MARKS, Scene, body, edited, s, step_for, verdict, written
-from tests.support.shapes import hook, owned_by, with_meta
+from tests.support.shapes import conditions, hook, owned_by, with_meta
 
 MAP, ALL = s.config_map(), ["pre-install", "post-install", "pre-upgrade", "post-upgrade"]
 JOB = hook(s.job(), "pre-upgrade")
@@ -32,10 +32,6 @@ def started(obj, status):
     scene.record(hooks=plan_of(scene, obj).inventory.hooks)
     scene.put(live | {"status": status})
     return scene
-
-
-def ended(kind):
-    return {"conditions": [{"type": kind, "status": "True"}]}
 
 
 def test_one_hook_runs_at_a_time_in_order_and_later_stages_wait():
@@ -90,11 +86,11 @@ def test_what_an_earlier_revision_left(obj, spoil, expected):
     ("policy", "status", "expected", "failed"),
     [
         ("", {}, "unchanged hook", False),
-        ("", ended("Complete"), None, False),
-        ("hook-succeeded", ended("Complete"), "delete hook", False),
-        ("hook-failed", ended("Complete"), None, False),
-        ("hook-succeeded", ended("Failed"), "unchanged hook", True),
-        ("hook-failed", ended("Failed"), "delete hook", True),
+        ("", conditions("Complete"), None, False),
+        ("hook-succeeded", conditions("Complete"), "delete hook", False),
+        ("hook-failed", conditions("Complete"), None, False),
+        ("hook-succeeded", conditions("Failed"), "unchanged hook", True),
+        ("hook-failed", conditions("Failed"), "delete hook", True),
     ],
 )
 def test_how_a_job_ends(policy, status, expected, failed):
@@ -127,7 +123,7 @@ def test_a_hook_that_is_updated_in_place_is_done_only_once_it_needs_no_write():
 def test_a_finished_hook_is_not_run_again_and_its_ttl_becomes_a_delete():
     job = hook(s.job(ttlSecondsAfterFinished=0), "pre-upgrade")
     assert "ttlSecondsAfterFinished" not in step_for(plan_of(upgrading(), job), job).body["spec"]
-    scene = started(job, ended("Complete"))
+    scene = started(job, conditions("Complete"))
     plan = plan_of(scene, job)
     assert verdict(plan, job) == "delete hook"
     scene.inventories["app"] = plan.inventory
@@ -148,7 +144,7 @@ def test_a_hooks_entry_stays_while_its_create_may_be_on_its_way_or_it_is_ours():
 
 def test_an_event_is_done_once_its_hooks_are_cleaned_up_and_then_nothing_is_read():
     job = hook(s.job(), "pre-upgrade", delete_policy="hook-succeeded")
-    scene = started(job, ended("Complete"))
+    scene = started(job, conditions("Complete"))
     scene.record(hooks=scene.inventories["app"].hooks | {"older pre-upgrade": "done"})
     scene.inventories["app"] = plan_of(scene, job).inventory
     assert verdict(plan_of(scene, job), job) == "delete hook"
@@ -169,7 +165,7 @@ def test_an_event_is_done_once_its_hooks_are_cleaned_up_and_then_nothing_is_read
 )
 def test_a_finished_hook_is_deleted_under_the_same_guards_as_any_object(spoil, expected):
     job = hook(s.job(), "pre-upgrade", delete_policy="hook-succeeded")
-    scene = started(job, ended("Complete"))
+    scene = started(job, conditions("Complete"))
     scene.inventories["app"] = plan_of(scene, job).inventory
     spoil(scene, job)
     assert verdict(plan_of(scene, job), job) == expected
@@ -177,7 +173,7 @@ def test_a_finished_hook_is_deleted_under_the_same_guards_as_any_object(spoil, e
 
 @pytest.mark.parametrize("obj", [JOB, hook(s.account(), "pre-upgrade", delete_policy="hook-failed")])
 def test_a_hook_that_is_being_deleted_is_awaited_and_not_counted(obj):
-    scene = started(obj, ended("Complete"))
+    scene = started(obj, conditions("Complete"))
     scene.edit(obj, deletionTimestamp="now")
     step = step_for(plan_of(scene, obj), obj)
     assert (step.action, step.writes, bool(step.waits)) == ("delete", False, True)
@@ -188,7 +184,7 @@ def test_a_hooks_messages_say_what_to_do():
     plan = Scene().enable(MAP, *jobs)
     assert ["spec.hooks" in step_for(plan, job).message for job in jobs] == [True, True, False]
     assert step_for(plan_of(upgrading(), JOB), JOB).message == "runs for pre-upgrade."
-    assert "kubectl logs" in step_for(plan_of(started(JOB, ended("Failed")), JOB), JOB).message
+    assert "kubectl logs" in step_for(plan_of(started(JOB, conditions("Failed")), JOB), JOB).message
 
 
 PEM = base64.b64encode(b"-----BEGIN CERTIFICATE-----").decode()

@@ -80,8 +80,16 @@ def test_helms_annotations_came_back_only_if_we_had_written(manager, entry, expe
         ({"labels": {"addonctl.dev/owner": "them"}}, 'installation "them"', "one of the two"),
         ({"labels": {"addonctl.dev/addon": "b"}}, 'addon "b"', "one of the two"),
         ({"labels": {"argocd.argoproj.io/instance": "shop"}}, 'application "shop"', "adopt"),
-        ({"annotations": {"argocd.argoproj.io/tracking-id": "shop:x"}}, 'application "shop"', "--from-argocd"),
-        ({"labels": {"kustomize.toolkit.fluxcd.io/name": "base"}}, 'Kustomization "base"', "--from-flux"),
+        (
+            {"annotations": {"argocd.argoproj.io/tracking-id": "shop:x"}},
+            'application "shop"',
+            "adopt -f FILE app --from-argocd",
+        ),
+        (
+            {"labels": {"kustomize.toolkit.fluxcd.io/name": "base"}},
+            'Kustomization "base"',
+            "adopt -f FILE app --from-flux",
+        ),
         ({"ownerReferences": [{"kind": "Thing", "name": "t"}]}, "Thing/t", "adopt"),
         (
             {"managedFields": [{"manager": "kubectl"}, {"manager": "x", "subresource": "status"}]},
@@ -401,7 +409,7 @@ def test_release_patches_only_what_still_has_our_marks():
     scene.remove(objects[1])
     scene.edit(objects[2], labels=dict.fromkeys(MARKS))
     scene.edit(objects[3], labels={"addonctl.dev/owner": "them"})
-    (step,) = scene.settle(scene.desired()[0], takeover.release).steps
+    (step,) = scene.ask(takeover.release).steps
     assert (step.ref.name, step.body, step.propagation) == ("ours", None, "")
     assert step.patch == {
         "metadata": {"labels": dict.fromkeys(MARKS), "managedFields": [{}], "annotations": dict.fromkeys(TOKEN)}

@@ -6,17 +6,13 @@ from addonctl.model.objects import Ref
 from addonctl.model.results import Reason
 from addonctl.model.state import State
 from addonctl.planner import status
-from tests.support.scenes import Scene, edited, s, verdict
+from tests.support.scenes import Scene, edited, s, scale, verdict
 
 MAP, SERVER = s.config_map(), s.deployment(replicas=2)
 
 
 def asked(scene, question):
-    return scene.settle(scene.desired()[0], lambda at: question(at.observed, at.inventory, at.owner_labels))
-
-
-def scale(scene):
-    scene.put(scene.get(SERVER) | {"spec": SERVER["spec"] | {"replicas": 5}})
+    return scene.ask(lambda at: question(at.observed, at.inventory, at.owner_labels))
 
 
 @pytest.mark.parametrize(
@@ -58,7 +54,7 @@ def test_what_status_says_of_an_object(obj, changes, expected):
             "edited": lambda: edited(scene, obj),
             "shared": lambda: scene.entry(obj, shared=True),
             "unwritten": lambda: scene.entry(obj, fingerprint=""),
-            "scaled": lambda: scale(scene),
+            "scaled": lambda: scale(scene, SERVER, 5),
             "autoscaled": lambda: scene.put(s.autoscaler()),
             "unset": lambda: scene.entry(obj, replicas=None),
         }[change]()

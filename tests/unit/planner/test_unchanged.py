@@ -10,7 +10,7 @@ from addonctl.model.rendered import Capabilities
 from addonctl.model.results import Action, Reason
 from addonctl.planner import enable, unchanged
 from addonctl.planner.plan import Step
-from tests.support.scenes import MARKS, Scene, edited, managed, s, verdict, written
+from tests.support.scenes import MARKS, Scene, edited, managed, s, scale, verdict, written
 from tests.support.shapes import hook, with_meta
 
 MAP, SERVER, TIMED = s.config_map(), s.deployment(replicas=2), s.job(ttlSecondsAfterFinished=1)
@@ -40,15 +40,11 @@ def said(plan):
     return {step.ref: (step.action, step.reason, step.message) for step in plan.steps}
 
 
-def scale(scene, replicas):
-    scene.put(scene.get(SERVER) | {"spec": SERVER["spec"] | {"replicas": replicas}})
-
-
 HARMLESS = {
     "nothing": lambda scene: None,
     "a label of someone else": lambda scene: scene.edit(MAP, labels={"a": "b"}),
     "an expired Job": lambda scene: scene.remove(TIMED),
-    "an autoscaler's replicas": lambda scene: (scale(scene, 5), scene.put(s.autoscaler())),
+    "an autoscaler's replicas": lambda scene: (scale(scene, SERVER, 5), scene.put(s.autoscaler())),
     "another generation of a foreign object": lambda scene: scene.edit(THEIRS, generation=2),
 }
 DOUBTFUL = {
@@ -56,7 +52,7 @@ DOUBTFUL = {
     "a delete": lambda scene: scene.remove(MAP),
     "a delete that has begun": lambda scene: scene.edit(MAP, deletionTimestamp="now"),
     "a restore": lambda scene: scene.edit(MAP, uid="new"),
-    "a scale": lambda scene: scale(scene, 5),
+    "a scale": lambda scene: scale(scene, SERVER, 5),
     "stringData": lambda scene: scene.put(managed(scene.get(s.secret()), "user", {"stringData": {}})),
     "a lost entry": lambda scene: scene.record(entries={}),
     "a lost entry of an expired Job": lambda scene: (scene.remove(TIMED), scene.record(entries={})),
@@ -143,7 +139,7 @@ def test_a_body_that_was_compared_is_trusted_at_that_version_only():
 def test_replicas_that_are_left_to_others_are_not_compared():
     spec = {"ignoreFields": [{"kind": "Deployment", "paths": ["/spec/replicas"]}]}
     scene = Scene().have(SERVER, **spec)
-    scale(scene, 5)
+    scale(scene, SERVER, 5)
     assert confirm(scene, draft(scene, SERVER, **spec), **spec)
 
 

@@ -9,7 +9,7 @@ from addonctl.planner.apply.writes import with_token
 from addonctl.planner.observed import ApplyFeedback, Read
 from addonctl.planner.plan import listed, stage_of
 from tests.support.scenes import MARKS, Scene, body, edited, managed, s, step_for, verdict, written
-from tests.support.shapes import owned_by, with_meta
+from tests.support.shapes import conditions, owned_by, with_meta
 
 MAP, SERVER = s.config_map(), s.deployment(replicas=2)
 
@@ -240,7 +240,7 @@ def test_replicas_that_are_no_number_are_not_recorded():
 
 
 def ended(scene, job, condition):
-    return scene.put(scene.get(job) | {"status": {"conditions": [{"type": condition, "status": "True"}]}})
+    return scene.put(scene.get(job) | {"status": conditions(condition)})
 
 
 @pytest.mark.parametrize(

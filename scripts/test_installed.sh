@@ -14,7 +14,8 @@ if [ "$from" = wheel ]; then
     venv/bin/pip wheel --quiet --no-deps --wheel-dir dist "$root"
     url=file://$(echo "$work"/dist/*.whl)
 else
-    url=git+file://$root
+    # The pip that comes with Python 3.11 refuses a named requirement whose Git URL has no host.
+    url=git+file://localhost$root
 fi
 venv/bin/pip install --quiet "addonctl[sandbox] @ $url" kopf psutil pytest pytest-asyncio pytest-timeout pytest-xdist urllib3 "$@"
 venv/bin/python --version

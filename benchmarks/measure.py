@@ -143,7 +143,7 @@ def latencies(seconds):
     )
 
 
-def until(check, seconds=1800, pause=0.005):
+def until(check, seconds=3600, pause=0.005):
     began = time.perf_counter()
     while not check():
         assert time.perf_counter() - began < seconds, "timed out"

@@ -180,7 +180,7 @@ def help_time(arguments, folder):
 
 
 def many_objects(arguments, folder):
-    for size in ((arguments.size or 1000) // 2, (arguments.size or 1000) * 5):
+    for size in ((arguments.size or 5000) // 10, arguments.size or 5000):
         with planes.sandbox(simulate_node=False) as sandbox:
             w = World(sandbox, folder)
             objects = w.save(*(w.config_map(f"c{number}") for number in range(size)), name="objects.yaml")

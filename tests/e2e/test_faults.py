@@ -13,7 +13,7 @@ from aiohttp import web
 
 from addonctl.concurrency import cancel_all
 from addonctl.kube.watch import Watch
-from addonctl.model.objects import NAMESPACE
+from addonctl.model.objects import CONFIG_MAP, NAMESPACE
 from tests.support import planes
 from tests.support.api import eventually
 from tests.support.controllers import controller, put, reaches
@@ -160,6 +160,47 @@ def test_an_expired_list_token_starts_the_list_again(w, proxy):
     proxy.rule = expire
     assert "/z" in w.attempt(w.addon(w.crd("Backup", version(spec=fields(b="string")))), via=proxy.kubeconfig).message
     assert next(tokens) == 2
+
+
+def test_a_lookup_that_is_slow_only_in_the_render_as_an_upgrade_is_waited_for(w, proxy):
+    looked_up = '{{ if .Release.IsUpgrade }}{{ len (lookup "v1" "Secret" .Release.Namespace "slow") }}{{ end }}'
+    answered = []
+
+    async def delay(call):
+        if call.path.endswith("/secrets/slow"):
+            await asyncio.sleep(2)
+            answered.append(call.path)
+
+    proxy.rule = delay
+    w.enable(
+        w.chart(f"apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: c}}\ndata: {{a: '{looked_up}'}}"),
+        via=proxy.kubeconfig,
+    )
+    assert answered
+
+
+def test_a_watch_forgets_what_went_before_its_list_started_again(w, proxy):
+    w.api.create(w.namespace(), *(w.config_map(f"c{number:03}") for number in range(501)))
+    tokens = itertools.count()
+
+    async def expire(call):
+        if "continue" in call.request.query and next(tokens) == 0:
+            w.api.delete(w.config_map("c000"))
+            return call.refuse(410)
+        return None
+
+    async def listed(cluster):
+        client, synced = cluster._connection.client, asyncio.Event()
+        await client.discovery()
+        watch = Watch(client, client.resource(CONFIG_MAP), lambda *_: None, namespace=w.name, status_changed=synced.set)
+        watching = asyncio.create_task(watch.run())
+        await synced.wait()
+        await cancel_all([watching])
+        return {ref.name for ref in watch.known}
+
+    proxy.rule = expire
+    known = w.call(listed, proxy.kubeconfig)
+    assert "c500" in known and "c000" not in known
 
 
 @pytest.mark.parametrize("fault", ["cut", "silent", "410"])

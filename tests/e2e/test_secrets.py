@@ -207,3 +207,16 @@ def test_no_result_shows_it_when_an_objects_status_quotes_it(w):
     w.api.patch(w.custom(), {"status": {"conditions": [stalled]}})
     result = w.attempt(addon)
     assert "cannot connect to" in result.message and not shows(json.dumps(result.to_dict()))
+
+
+def test_no_diff_of_a_hand_over_shows_what_the_sibling_wrote(w):
+    w.api.create(w.namespace(), w.secret("values", one=CANARY))
+    source = [{"secret": {"namespace": w.name, "name": "values", "key": "one"}, "targetPath": "token"}]
+    w.enable(w.chart(w.config_map(key="{{ .Values.token }}"), name="giver", valuesFrom=source))
+    addons = [
+        w.addon(name="giver", state="disabled"),
+        w.addon(w.config_map(key="plain"), name="taker", state="enabled"),
+    ]
+    planned = w.call(lambda cluster: cluster.plan(addons))["taker"]
+    assert any(each.reason == "handover" and each.diff for each in planned.resources)
+    assert not shows(json.dumps(planned.to_dict()))

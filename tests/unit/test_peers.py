@@ -56,6 +56,19 @@ def test_an_import_and_an_adoption_find_the_same_release_of_flux(target, history
     assert (draft.sources[0]["helm"]["releaseName"], draft.spec["namespace"]) == (name, namespace)
 
 
+@pytest.mark.parametrize(
+    ("server", "remote"),
+    [
+        ("https://kubernetes.default.svc/", False),
+        ("https://kubernetes.default.svc:443", False),
+        ("https://kubernetes.default.svc.cluster.local:443/", False),
+        ("https://kubernetes.default.svc.example.com", True),
+    ],
+)
+def test_argo_cds_own_cluster_is_known_however_its_address_is_spelt(server, remote):
+    assert argocd.is_remote({"spec": {"destination": {"server": server}}}) is remote
+
+
 def test_without_argo_cds_settings_nothing_counts_as_untracked():
     listed = [{"kind": CLAIM[1], "namespace": "ns", "name": "data"}]
     body = {"spec": {"destination": {"name": "in-cluster"}}, "status": {"resources": listed}}

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from addonctl.sources import programs
+from addonctl.sources.fetch.git import tree
 
 
 @pytest.mark.parametrize("turns", range(1, 8))
@@ -19,3 +20,12 @@ async def test_a_cancellation_ends_a_programs_children_however_early_it_comes(tu
     running.cancel()
     await asyncio.wait([running], timeout=20)
     assert running.cancelled()
+
+
+def test_a_commits_files_do_not_bring_back_a_scratch_folder_that_has_gone(tmp_path):
+    files = {"base/deep/a.yaml": b"a"}
+    tree.write(files, tmp_path)
+    assert (tmp_path / "base/deep/a.yaml").read_bytes() == b"a"
+    with pytest.raises(FileNotFoundError):
+        tree.write(files, tmp_path / "gone")
+    assert not (tmp_path / "gone").exists()

@@ -221,7 +221,8 @@ def test_a_large_fleet_without_a_removal_limit_is_warned(home):
     document = put(w, over_secrets(w))
     with virtual_fleet(w, 10), controller(w):
         assert "no removal limit" in eventually(lambda: w.api.get(document)["status"].get("warnings"))[0]
-        assert "no removal limit" in w.cli("plan", "-f", w.save(over_secrets(w))).stdout
+        planned = w.cli("plan", "-f", w.save(over_secrets(w)))
+        assert "no removal limit" in planned.stdout and "--state" not in planned.stderr
         put(w, over_secrets(w, removal={"max": "10%"}))
         eventually(lambda: "warnings" not in w.api.get(document)["status"])
 
@@ -256,3 +257,9 @@ def test_a_cluster_api_cluster_without_a_control_plane_ref_becomes_ready(home, c
         conditions = [condition | {"lastTransitionTime": "2026-01-01T00:00:00Z"}]
         w.api.patch(cluster, {"status": {"conditions": conditions}}, "status")
         reported(w, cluster, "ready")
+
+
+def test_a_plan_says_that_a_state_on_the_command_line_does_not_reach_a_fleet(home):
+    w = home
+    planned = w.cli("plan", "-f", w.save(w.addon(w.config_map()), over_secrets(w)), "--state", "app=disabled")
+    assert "--state does not reach a Fleet's clusters" in planned.stderr

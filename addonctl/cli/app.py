@@ -3,6 +3,7 @@
 import gc
 import io
 import json
+import os
 import shutil
 import sys
 import textwrap
@@ -382,7 +383,7 @@ def run(
     ] = None,
     watch_timeout: Annotated[
         str | None,
-        Option(metavar="DURATION", help="Each watch is renewed after this. Default: 60s, or 10m for addons' objects."),
+        Option(metavar="DURATION", help="Each watch is renewed after this. Default: 60s, or 30m for addons' objects."),
     ] = None,
     kubeconfig: o.Kubeconfig = None,
     context: o.Context = None,
@@ -472,6 +473,8 @@ def demo(
 def main() -> None:
     # Imports and parsing make millions of objects and no cycles. By default, Python would scan them again and again.
     gc.set_threshold(200_000, 20, 20)
+    # Else pydantic would go through every installed package for plugins, and show them the documents' values.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     # A chart may hold any character, whatever the locale can print.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")

@@ -146,7 +146,9 @@ class Watch:
         return ref
 
     async def _follow(self, version: str) -> str:
-        seconds = max(1, round(self._window * random.uniform(0.6, 1)))
+        # A limit is reported until a window ends well, which must not take long.
+        window = min(self._window, WINDOW_SECONDS) if self.past_limit else self._window
+        seconds = max(1, round(window * random.uniform(0.6, 1)))
         subject = self._subject
         query = {
             "watch": "true",
@@ -157,7 +159,7 @@ class Watch:
         }
         headers = accept_metadata() if self._metadata_only else None
         # With time to spare for a process that is behind with its reading: a new connection would add to its work.
-        path, patience = url(self.resource, self._namespace, version=self._version), seconds + 1 + self._window / 10
+        path, patience = url(self.resource, self._namespace, version=self._version), seconds + 1 + window / 10
         async with (
             self._client.http.open("GET", path, subject, query, headers, seconds=patience) as response,
             aclosing(answers.lines(response.content.iter_any(), subject)) as lines,

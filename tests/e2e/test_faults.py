@@ -13,7 +13,7 @@ from aiohttp import web
 
 from addonctl.concurrency import cancel_all
 from addonctl.kube.watch import Watch
-from addonctl.model.objects import CONFIG_MAP, NAMESPACE
+from addonctl.model.objects import CONFIG_MAP, NAMESPACE, SECRET
 from tests.support import planes
 from tests.support.api import eventually
 from tests.support.controllers import controller, put, reaches
@@ -298,3 +298,43 @@ def test_a_watch_asks_the_kernel_to_notice_a_peer_that_has_gone(w):
         return found
 
     assert 30 in w.call(keepalive)
+
+
+def test_a_resync_repairs_what_a_silent_watch_misses_long_before_its_renewal(home, proxy):
+    w, windows = home, []
+
+    async def silent(call):
+        if not (call.watch and call.path == "/api/v1/configmaps"):
+            return None
+        windows.append(int(call.request.query["timeoutSeconds"]))
+        return await call.forward(deliver=lambda: False)
+
+    proxy.rule = silent
+    with controller(w, "--resync=1", kubeconfig=proxy.kubeconfig):
+        reaches(w, put(w, w.addon(w.config_map()), state="enabled"), "ready")
+        eventually(lambda: windows)
+        w.api.delete(w.config_map())
+        eventually(lambda: w.api.get(w.config_map()), 10)
+    assert len(windows) == 1 and 18 * 60 <= windows[0] <= 30 * 60
+
+
+def test_a_watch_that_was_past_a_limit_does_not_wait_out_a_long_window_to_recover(w, monkeypatch):
+    monkeypatch.setattr("addonctl.model.limits.WATCHED_OBJECTS", 1)
+    monkeypatch.setattr("addonctl.kube.watch.WINDOW_SECONDS", 1)
+    for each in (w.namespace(), w.secret("one"), w.secret("two")):
+        w.api.create(each)
+
+    async def recover(cluster):
+        client = cluster._connection.client
+        await client.discovery()
+        watch = Watch(client, client.resource(SECRET), lambda *_: None, namespace=w.name, window=1800)
+        watching = asyncio.create_task(watch.run())
+        try:
+            problem = await asyncio.to_thread(eventually, lambda: watch.past_limit)
+            w.api.delete(w.secret("two"))
+            await asyncio.to_thread(eventually, lambda: not watch.past_limit, 15)
+        finally:
+            await cancel_all([watching])
+        return problem
+
+    assert "more than the limit of 1" in w.call(recover)

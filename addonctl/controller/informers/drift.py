@@ -24,8 +24,8 @@ class Observation(NamedTuple):
     uid: str = ""
 
 
-# A fleet has thousands of these watches, and a resync finds what a silent one has missed.
-DRIFT_WINDOW_SECONDS = 600.0
+# The API server's own default. A fleet has thousands of these watches, and a resync finds what a silent one has missed.
+DRIFT_WINDOW_SECONDS = 1800.0
 _ABSENT = Observation("", 0)
 _RESERVED_FILES = 4096
 

@@ -52,7 +52,7 @@ guards: .venv/.installed
 mutants: .venv/.installed
 	$(BIN)/python scripts/mutants.py
 
-bench: .venv/.installed
+bench: compiled
 	$(BIN)/python -m benchmarks $(ARGS)
 
 image-test: .venv/.installed

@@ -60,18 +60,26 @@ def drift(arguments, folder):
             print(f"memory: {measure.memory(pid):.0f} MB, at its peak {measure.memory(pid, 'VmHWM'):.0f} MB")
 
 
+def objects(w, number):
+    return [w.config_map(f"a{number}-{each}") for each in range(4)]
+
+
+def floor_of(folder, size, *, careful):
+    """A `careful` one adds what safety needs: dry runs, and three writes for the inventory and the snapshot."""
+    with planes.sandbox(simulate_node=False) as sandbox:
+        w = World(sandbox, folder)
+        time.sleep(2)
+        wanted = [w.namespace(), *(each for number in range(size) for each in objects(w, number))]
+        seconds = measure.floor(w.api, wanted, write=True, dry_run=careful).seconds
+        if careful:
+            seconds += measure.floor(w.api, [w.secret(f"s{each}") for each in range(3 * size)], write=True).seconds
+        return seconds
+
+
 def many_addons(arguments, folder):
     for size in ((arguments.size or 1000) // 10, arguments.size or 1000):
-
-        def objects(w, number):
-            return [w.config_map(f"a{number}-{each}") for each in range(4)]
-
-        with planes.sandbox(simulate_node=False) as sandbox:
-            w = World(sandbox, folder)
-            time.sleep(2)
-            floor = measure.floor(
-                w.api, [w.namespace(), *(each for n in range(size) for each in objects(w, n))], write=True
-            )
+        floor, careful = (floor_of(folder, size, careful=each) for each in (False, True))
+        print(f"the floor with dry runs and three Secrets for each addon: {careful / floor:.1f} x the floor")
         with planes.sandbox(simulate_node=False) as sandbox:
             w = World(sandbox, folder)
             controllers.install(sandbox)
@@ -89,8 +97,8 @@ def many_addons(arguments, folder):
                 settled = time.perf_counter() - began - 1
                 print(
                     f"{size} addons of 4 objects: installed in {seconds:.1f} s, "
-                    f"{seconds / floor.seconds:.1f} x the floor "
-                    f"({floor.seconds:.1f} s); the last Event by {settled:.0f} s; {len(requests)} requests, "
+                    f"{seconds / floor:.1f} x the floor "
+                    f"({floor:.1f} s); the last Event by {settled:.0f} s; {len(requests)} requests, "
                     f"{sum(each.write for each in requests)} writes; "
                     f"{measure.cpu(pid):.1f} s of CPU; "
                     f"{measure.memory(pid, 'VmHWM'):.0f} MB at the peak",
@@ -98,4 +106,4 @@ def many_addons(arguments, folder):
                 )
                 if size >= 1000:
                     repairs(w, [objects(w, number)[0] for number in random.Random(0).sample(range(size), 200)])
-                    print(f"idle: {measure.cores([pid], IDLE_SECONDS)}")
+                    print(f"idle: {measure.cores([pid], IDLE_SECONDS):.3f} cores over {IDLE_SECONDS} s")

@@ -11,8 +11,8 @@ from pathlib import Path
 
 import psutil
 
+from addonctl.controller.informers.drift import DRIFT_WINDOW_SECONDS
 from benchmarks import measure
-from benchmarks.scale import REST_SECONDS
 from benchmarks.simulated import OneInstall, clusters_on
 from tests.support import controllers, planes
 from tests.support.controllers import controller, put
@@ -94,6 +94,7 @@ def many_clusters(arguments, folder):
             )
             if size >= 1000:
                 at_rest(pid, shared)
+                print(f"a toggle at rest is acted on in: {toggles(w, first[0], lone)}")
             used, peak = measure.memory(pid), measure.memory(pid, "VmHWM")
             print(
                 f"{used:.0f} MB, at the peak {peak:.0f} MB, against {base:.0f} MB for {len(first)} clusters: "
@@ -106,8 +107,14 @@ def at_rest(pid, shared):
     time.sleep(20)
     for each in shared:
         each.requests()
-    cores = measure.cores([pid], REST_SECONDS)
-    print(f"at rest: {cores}; writes to the clusters meanwhile: {sum(len(each.writes()) for each in shared)}")
+    # Long enough for every watch to be renewed.
+    thirds = [measure.cores([pid], DRIFT_WINDOW_SECONDS / 3) for _ in range(3)]
+    print(
+        f"at rest: {sum(thirds) / 3:.3f} cores over {DRIFT_WINDOW_SECONDS:.0f} s "
+        f"(by thirds: {', '.join(f'{each:.3f}' for each in thirds)}); "
+        f"writes to the clusters meanwhile: {sum(len(each.writes()) for each in shared)}",
+        flush=True,
+    )
 
 
 def churn(arguments, folder):

@@ -43,7 +43,7 @@ def cpu(pid):
 def cores(pids, seconds):
     before = sum(map(cpu, pids))
     time.sleep(seconds)
-    return f"{(sum(map(cpu, pids)) - before) / seconds:.3f} cores over {seconds} s"
+    return (sum(map(cpu, pids)) - before) / seconds
 
 
 def ready_passes(running):
@@ -82,8 +82,8 @@ async def session(api):
         yield opened
 
 
-def floor(api, objects, *, write):
-    """Creates the objects, Namespaces and CRDs first, or reads their metadata."""
+def floor(api, objects, *, write, dry_run=False):
+    """Creates the objects, Namespaces and CRDs first, or reads their metadata. A `dry_run` goes before each create."""
     plurals = {
         each["spec"]["names"]["kind"]: each["spec"] for each in objects if each["kind"] == "CustomResourceDefinition"
     }
@@ -98,11 +98,11 @@ def floor(api, objects, *, write):
     rest = [each for each in objects if each["kind"] not in ("Namespace", "CustomResourceDefinition")]
     stages = [[(path(each), yamlio.to_json(each)) for each in stage] for stage in (first, rest)]
 
-    async def send(session, url, body):
+    async def send(session, url, body, query=""):
         while True:
             if write:
                 headers = {"Content-Type": "application/apply-patch+yaml"}
-                request = session.patch(f"{url}?fieldManager=floor&force=true", data=body, headers=headers)
+                request = session.patch(f"{url}?fieldManager=floor&force=true{query}", data=body, headers=headers)
             else:
                 request = session.get(url, headers={"Accept": _METADATA})
             async with request as response:
@@ -116,6 +116,7 @@ def floor(api, objects, *, write):
         async with session(api) as opened:
             began = time.perf_counter()
             for stage in stages if write else [stages[0] + stages[1]]:
+                await asyncio.gather(*(send(opened, *each, "&dryRun=All") for each in stage if dry_run))
                 await asyncio.gather(*(send(opened, *each) for each in stage))
             return Cost(time.perf_counter() - began)
 

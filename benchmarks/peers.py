@@ -4,6 +4,7 @@ import json
 import os
 import statistics
 import subprocess
+import sys
 import time
 from collections import defaultdict
 from pathlib import Path
@@ -22,6 +23,15 @@ from tests.support.world import ADDONCTL, World
 WORKS = ("first install", "no change")
 # The controller manager is busy for a moment after it starts.
 SETTLE_SECONDS = 2
+# What a command imports of its dependencies, in the way that it does.
+LIBRARIES = """
+import gc
+gc.disable()
+from addonctl.kube import startup
+startup.leave_out_generated_classes()
+import kubernetes_asyncio.config, pydantic_settings, tenacity, typer, uvloop, yaml
+gc.freeze()
+"""
 
 
 def rendered(spec, namespace, folder):
@@ -169,6 +179,7 @@ def with_kubectl(w, spec, objects, chart):
 def with_bare_requests(w, spec, objects, chart):
     yield (WORKS[0], "floor"), measure.floor(w.api, objects, write=True)
     yield (WORKS[1], "floor"), measure.floor(w.api, objects, write=False)
+    yield (WORKS[1], "importing the libraries"), measure.process([sys.executable, "-c", LIBRARIES])
 
 
 def help_time(arguments, folder):

@@ -18,7 +18,7 @@ from tests.support.fleets import join, over_secrets, report_of, stage
 from tests.support.world import World
 
 SERVERS, SHARDS, HANGING = 2, 2, 20
-# One period of the default --resync.
+# One period of the default --resync. By the end of an install, the renewals of watches are spread out.
 REST_SECONDS = 600
 FIVE = ("generated", "lookup", "plain1", "plain2", "plain3")
 
@@ -172,12 +172,23 @@ def rollout(arguments, folder):
             with shards(found.w, SHARDS) as running:
                 seconds, used = found.until_ready(size), cpu(running)
                 print(f"{size} clusters: installed in {seconds:.0f} s, with {used:.0f} s of CPU", flush=True)
+                install = seconds, used
                 seconds, record = roll(found, size)
+                rolling = seconds, cpu(running) - used
                 status, reports = (len(json.dumps(each)) for each in (found.status(), found.reports()))
                 print(
-                    f"  a rollout: {seconds:.1f} s, {cpu(running) - used:.1f} s of CPU; {megabytes(running)} MB; "
+                    f"  a rollout: {seconds:.1f} s, {rolling[1]:.1f} s of CPU; {megabytes(running)} MB; "
                     f"bytes of its record {record:,}, of the Fleet's status {status:,}, of all reports {reports:,}",
                     flush=True,
                 )
                 if size >= 1000:
-                    print(f"  at rest: {measure.cores([each.process.pid for each in running], REST_SECONDS)}")
+                    without_resyncs(running, install, rolling)
+
+
+def without_resyncs(running, install, rolling):
+    """Resyncs go on meanwhile, for ten times the clusters and ten times as long. Each part is its seconds and CPU."""
+    cores = measure.cores([each.process.pid for each in running], REST_SECONDS)
+    # On average, half of the clusters are installed during the install.
+    installing, rolled = install[1] - install[0] * cores / 2, rolling[1] - rolling[0] * cores
+    print(f"  at rest: {cores:.3f} cores over {REST_SECONDS} s")
+    print(f"  CPU beyond that: {installing:.0f} s for the install, {rolled:.1f} s for the rollout")

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from tests.support.api import eventually
 from tests.support.shapes import OPEN, fields, version
 from tests.support.stories import crd_stories, velero_story
 from tests.support.world import row
@@ -124,3 +125,17 @@ def test_adopting_a_crd_is_checked_like_an_update(w):
     w.api.create(w.namespace(), rich | {"metadata": rich["metadata"] | {"labels": w.marks}}, w.custom(plain="x"))
     assert w.attempt(w.addon(w.crd("Backup", version(spec=POOR)))).phase == "blocked"
     assert w.writes() == []
+
+
+def test_declaring_a_scalar_where_a_resource_holds_an_object_blocks(w):
+    def addon(spec, **more):
+        return w.addon(w.crd("Backup", version(spec=spec)), **more)
+
+    w.enable(addon(OPEN))
+    w.api.create(w.custom(target={"bucket": "b"}))
+    newer = OPEN | fields(target="string")
+    result = w.attempt(addon(newer))
+    assert (result.phase, row(result, w.crd())) == ("blocked", "skip data-loss")
+    assert w.api.get(w.custom())["spec"] == {"target": {"bucket": "b"}}
+    w.enable(addon(newer, allowCrdDataLoss=[w.crd()["metadata"]["name"]]))
+    eventually(lambda: w.api.get(w.custom())["spec"] == {"target": {}})

@@ -41,7 +41,7 @@ def check_update(inputs: PlanInput, ref: Ref, live: Obj, body: Obj) -> tuple[Ste
     if dropped and not resource.versions:
         message = "serves no version, so its stored resources cannot be checked. Serve one first."
         return blocker(ref, Reason.DATA_LOSS, message), []
-    warnings += [f"{ref} drops {listed(fields)} from {erased.versions[1]}." for erased, fields in dropped]
+    warnings += [f"{ref} drops {listed(fields)} from {erased.versions[1]}." for erased, fields in dropped if fields]
     losses = _erased_values(inputs, resource, [erased for erased, _ in dropped])
     if not losses:
         return None, warnings
@@ -59,11 +59,11 @@ def _dropped_stored_versions(live: Obj, body: Obj) -> list[str]:
 
 
 def _dropped_fields(live: Obj, body: Obj) -> Iterator[tuple[_Erased, list[str]]]:
-    """Each change from an old to a new schema that drops fields, and those fields."""
+    """Each change from an old to a new schema that may erase values, and the fields that it drops."""
     old, new = schemas.by_version(live), schemas.by_version(body)
     for before, after in _compared(live, body):
-        if fields := list(schemas.dropped(old[before], new[after])):
-            yield _Erased((before, after), old[before], new[after]), fields
+        if schemas.may_erase(old[before], new[after]):
+            yield _Erased((before, after), old[before], new[after]), list(schemas.dropped(old[before], new[after]))
 
 
 @guard

@@ -1,6 +1,7 @@
 """What a CRD's schema lets a resource hold."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
 from addonctl.model.objects import Obj, dig
@@ -48,22 +49,32 @@ def _has_keys(schema: Obj) -> bool:
     return _has_keys(_items(schema)) if schema.get("type") == "array" else schema.get("type") == "object"
 
 
-def dropped(old: Obj, new: Obj, path: str = "") -> Iterator[str]:
-    """The fields that `old` lets a resource hold and `new` does not."""
+def may_erase(old: Obj, new: Obj) -> bool:
+    """False only if `erased` finds nothing in any resource that fits `old`."""
+    return any(dropped(old, new, retyped=True))
+
+
+def dropped(old: Obj, new: Obj, path: str = "", *, retyped: bool = False) -> Iterator[str]:
+    """The fields that `old` lets a resource hold and `new` does not.
+
+    A value that was free and now has a type rarely had another one, so that counts only with `retyped`.
+    """
+    below = partial(dropped, retyped=retyped)
     if old == new or new == _ANYTHING:
         return
     for key, child in (old.get("properties") or {}).items():
         if path or key not in _ALWAYS:
             kept = _child(new, key)
-            yield from ([f"{path}.{key}".lstrip(".")] if kept is None else dropped(child, kept, f"{path}.{key}"))
+            yield from ([f"{path}.{key}".lstrip(".")] if kept is None else below(child, kept, f"{path}.{key}"))
     if (any_key := _child(old, "*")) is not None:
         for key, child in (new.get("properties") or {}).items():
-            if key not in (old.get("properties") or ()) and _has_keys(child) and (path or key not in _ALWAYS):
-                yield from dropped(any_key, child, f"{path}.{key}")
+            is_new = key not in (old.get("properties") or ()) and (path or key not in _ALWAYS)
+            if is_new and (retyped or _has_keys(child)):
+                yield from below(any_key, child, f"{path}.{key}")
         kept = _child(new, "*")
-        yield from [f"{path}.*".lstrip(".")] if kept is None else dropped(any_key, kept, f"{path}.*")
-    if "items" in old:
-        yield from dropped(_items(old), _items(new), f"{path}[]")
+        yield from [f"{path}.*".lstrip(".")] if kept is None else below(any_key, kept, f"{path}.*")
+    if "items" in old or (retyped and old == _ANYTHING):
+        yield from below(_items(old), _items(new), f"{path}[]")
 
 
 def erased(value: Any, old: Obj, new: Obj, path: str = "") -> Iterator[str]:

@@ -1,7 +1,7 @@
 """planner/apply/crds.py and schemas.py."""
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from addonctl.planner.apply import schemas
@@ -63,6 +63,14 @@ def test_what_a_new_schema_drops_and_erases(old, new, value, dropped, erased):
     assert list(schemas.erased({"metadata": {"name": "n"}, "spec": value}, before, after)) == erased
 
 
+@pytest.mark.parametrize(
+    ("new", "expected"), [(OPEN | A, True), (OPEN | fields(a=table(OPEN)), True), (table(True), False)]
+)
+def test_a_type_for_a_free_value_may_erase_it_and_drops_no_field(new, expected):
+    before, after = fields(spec=OPEN), fields(spec=new)
+    assert (schemas.may_erase(before, after), list(schemas.dropped(before, after))) == (expected, [])
+
+
 def test_status_is_dropped_and_never_counts_as_erased():
     before, after = fields(status=AB), fields(status=A)
     assert list(schemas.dropped(before, after)) == ["status.b"]
@@ -101,11 +109,20 @@ def fits(value, schema):
 
 
 @given(any_schema, any_schema, any_value)
-def test_nothing_is_erased_unless_a_field_is_dropped(old, new, value):
-    """The stored resources are listed only when a field is dropped, so this must hold."""
+@example(OPEN, OPEN | A, {"a": {"a": "x"}})
+@example(OPEN, OPEN | fields(a=table(OPEN)), {"a": [{"a": "x"}]})
+@example(table(OPEN | A), OPEN | A, {"a": {"a": "x"}})
+def test_nothing_is_erased_unless_the_schemas_show_that_it_may_be(old, new, value):
+    """The stored resources are listed only then, so this must hold."""
     old, new = fields(spec=old), fields(spec=new)
     if fits({"spec": value}, old) and list(schemas.erased({"spec": value}, old, new)):
-        assert list(schemas.dropped(old, new))
+        assert schemas.may_erase(old, new)
+
+
+@pytest.mark.parametrize(("held", "expected"), [({"b": "x"}, "blocks data-loss"), ("x", "update")])
+def test_a_free_key_that_becomes_a_scalar_blocks_only_where_it_holds_an_object(held, expected):
+    plan = installed(version(spec=OPEN), resource=s.custom(a=held)).enable(s.crd("Backup", version(spec=OPEN | A)))
+    assert (verdict(plan, s.crd()), plan.warnings) == (expected, ())
 
 
 def installed(*versions, stored=("v1",), resource=None):

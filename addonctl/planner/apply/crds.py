@@ -37,12 +37,12 @@ def check_update(inputs: PlanInput, ref: Ref, live: Obj, body: Obj) -> tuple[Ste
     resource = Resource.of_crd(live)
     unserved = set(resource.versions) - set(Resource.of_crd(body).versions)
     warnings = [f"{ref} no longer serves {listed(unserved)}."] if unserved else []
-    dropped = list(_dropped_fields(live, body))
-    if dropped and not resource.versions:
+    narrowed = list(_narrowed_schemas(live, body))
+    if narrowed and not resource.versions:
         message = "serves no version, so its stored resources cannot be checked. Serve one first."
         return blocker(ref, Reason.DATA_LOSS, message), []
-    warnings += [f"{ref} drops {listed(fields)} from {erased.versions[1]}." for erased, fields in dropped if fields]
-    losses = _erased_values(inputs, resource, [erased for erased, _ in dropped])
+    warnings += [f"{ref} drops {listed(fields)} from {erased.versions[1]}." for erased, fields in narrowed if fields]
+    losses = _erased_values(inputs, resource, [erased for erased, _ in narrowed])
     if not losses:
         return None, warnings
     what = listed(f"{listed(held)} of {holder}" for holder, held in losses.items())
@@ -58,7 +58,7 @@ def _dropped_stored_versions(live: Obj, body: Obj) -> list[str]:
     return [version for version in dig(live, "status", "storedVersions") or () if version not in new]
 
 
-def _dropped_fields(live: Obj, body: Obj) -> Iterator[tuple[_Erased, list[str]]]:
+def _narrowed_schemas(live: Obj, body: Obj) -> Iterator[tuple[_Erased, list[str]]]:
     """Each change from an old to a new schema that may erase values, and the fields that it drops."""
     old, new = schemas.by_version(live), schemas.by_version(body)
     for before, after in _compared(live, body):

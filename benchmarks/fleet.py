@@ -12,12 +12,12 @@ from pathlib import Path
 import psutil
 
 from addonctl.controller.informers.drift import DRIFT_WINDOW_SECONDS
+from addonctl.sandbox.process import free_port
 from benchmarks import measure
 from benchmarks.simulated import OneInstall, clusters_on
 from tests.support import controllers, planes
 from tests.support.controllers import controller, put
 from tests.support.fleets import join, over_secrets, reported, toggle
-from tests.support.servers import free_port
 from tests.support.world import World
 
 SHARED_SERVERS, DEAD = 2, 20

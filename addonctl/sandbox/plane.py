@@ -14,7 +14,7 @@ from addonctl.kube.kubeconfig import Access
 from addonctl.model.errors import ClusterError
 from addonctl.model.objects import NAMESPACE, Ref
 from addonctl.sandbox import audit, node
-from addonctl.sandbox.process import Server, free_ports
+from addonctl.sandbox.process import Server, free_port
 from addonctl.sandbox.tools import SandboxError
 
 # All are cluster admins. They differ so that the audit log tells who wrote what.
@@ -33,7 +33,7 @@ class Sandbox:
         self._admission = {} if call_webhooks else {"disable-admission-plugins": _WEBHOOK_PLUGINS}
         self.folder = folder
         self.audit_log = folder / "audit.log"
-        self._etcd_port, self._peer_port, self._port = free_ports(3)
+        self._etcd_port, self._peer_port, self._port = free_port(), free_port(), free_port()
         self._tokens = {user: secrets.token_hex(16) for user in USERS}
         self._servers: dict[str, Server] = {}
 

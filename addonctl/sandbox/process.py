@@ -6,7 +6,6 @@ import socket
 import subprocess
 import sys
 from collections.abc import Sequence
-from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
@@ -15,10 +14,15 @@ from addonctl.sandbox.tools import SandboxError
 _PR_SET_PDEATHSIG = 1
 
 
-def free_ports(count: int) -> list[int]:
-    with ExitStack() as stack:
-        sockets = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
-        return [each.getsockname()[1] for each in sockets]
+def free_port() -> int:
+    """A port for a server that is yet to start.
+
+    The port is left in TIME_WAIT. For a minute the kernel then gives it to nobody who asks for any port, while a
+    server that names it, with the usual SO_REUSEADDR, can listen on it.
+    """
+    with socket.create_server(("127.0.0.1", 0)) as server, socket.create_connection(server.getsockname()):
+        server.accept()[0].close()
+        return int(server.getsockname()[1])
 
 
 class Server:

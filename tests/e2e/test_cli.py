@@ -9,7 +9,7 @@ import subprocess
 
 import pytest
 
-from tests.support import servers
+from addonctl.sandbox.process import free_port
 from tests.support.api import eventually
 from tests.support.shapes import RBAC, fields, simulated, version
 from tests.support.world import ADDONCTL
@@ -112,7 +112,7 @@ def test_a_cluster_that_cannot_be_used(w, fault):
     cluster, user = config["clusters"][0]["cluster"], config["users"][0]["user"]
     if fault == "unreachable":
         cluster["server"], said = (
-            f"https://127.0.0.1:{servers.free_port()}",
+            f"https://127.0.0.1:{free_port()}",
             "connection refused. Check that it is up",
         )
     elif fault == "expired":

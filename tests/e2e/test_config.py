@@ -11,6 +11,7 @@ import urllib3
 import yaml
 
 from addonctl import catalog
+from addonctl.sandbox.process import free_port
 from tests.support import controllers, servers
 from tests.support.api import eventually
 from tests.support.controllers import ROOT, controller, kubectl, put, reaches
@@ -138,7 +139,7 @@ def test_the_commands_need_only_what_the_manual_grants(w):
 
 @pytest.mark.xdist_group("far")
 def test_prometheus_scrapes_it_and_every_panel_has_data(home, far):
-    w, port = home, servers.free_port()
+    w, port = home, free_port()
     w.api.create(w.namespace(), w.config_map("theirs"), with_meta(w.account(), labels=w.marks))
     with controller(w, "--resync=0.5") as running:
         scrape = {

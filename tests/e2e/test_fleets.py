@@ -9,13 +9,13 @@ import psutil
 import pytest
 
 from addonctl.fleet.shards import Shard
+from addonctl.sandbox.process import free_port
 from tests.support import planes
 from tests.support.api import eventually
 from tests.support.controllers import USER, controller, kubectl, put, reaches
 from tests.support.fleets import fleet, join, over_secrets, report_of, reported, toggle
 from tests.support.marks import long
 from tests.support.platforms import capi_cluster, custom_cluster, kkp_cluster, variable
-from tests.support.servers import free_port
 from tests.support.shapes import simulated
 from tests.support.stories import velero_story
 from tests.support.templates import REMEMBERING, SECRET

@@ -3,12 +3,14 @@
 import os
 import re
 import signal
+import socket
 import subprocess
 from pathlib import Path
 
 import psutil
 import pytest
 
+from addonctl.sandbox.process import free_port
 from tests.cluster import throwaway
 from tests.support.api import Api
 from tests.support.marks import long
@@ -71,3 +73,9 @@ def test_the_tests_with_real_pods_refuse_a_cluster_that_is_not_given_up_to_them(
         with pytest.raises(throwaway.NotThrowaway, match=cause):
             throwaway.connect(named, w.folder)
     assert w.writes() == []
+
+
+def test_a_port_chosen_for_a_server_is_not_given_out_again():
+    ports = [free_port() for _ in range(500)]
+    assert len(set(ports)) == len(ports)
+    socket.create_server(("127.0.0.1", ports[0])).close()

@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from tests.support import servers
+from addonctl.sandbox.process import free_port
 from tests.support.api import eventually
 from tests.support.controllers import VERSION, controller, put
 from tests.support.fleets import join, over_secrets, reported
@@ -42,7 +42,7 @@ def failing(w):
         return [{"secret": {"namespace": w.name, "name": "values", "key": key}, **more}]
 
     one, login = taking("one", targetPath="token"), {"namespace": w.name, "name": "values"}
-    nowhere = f"127.0.0.1:{servers.free_port()}"
+    nowhere = f"127.0.0.1:{free_port()}"
     head = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: c\n"
     for folder, text in {
         "yaml": f"kind: Secret\ndata: {{a: [{CANARY}\n",

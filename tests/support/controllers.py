@@ -10,9 +10,9 @@ from pathlib import Path
 import urllib3
 from prometheus_client.parser import text_string_to_metric_families
 
+from addonctl.sandbox.process import free_port
 from tests.support.api import Api, eventually
 from tests.support.planes import in_background
-from tests.support.servers import free_port
 from tests.support.world import ADDONCTL
 
 ROOT = Path(__file__).parents[2]

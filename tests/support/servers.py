@@ -14,12 +14,8 @@ from pathlib import Path
 
 import pytest
 
+from addonctl.sandbox.process import free_port
 from tests.support.api import eventually
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
 
 
 def listening(port):

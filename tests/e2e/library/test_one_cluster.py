@@ -11,7 +11,7 @@ import pytest
 from prometheus_client import REGISTRY, CollectorRegistry
 
 import addonctl
-from tests.support import servers
+from addonctl.sandbox.process import free_port
 from tests.support.shapes import simulated, with_meta
 
 
@@ -134,7 +134,7 @@ async def test_render_needs_no_cluster_and_hides_secrets(w):
 
 async def test_a_cluster_that_is_away_is_told_apart_and_its_error_names_no_flag(w):
     config = json.loads(w.kubeconfig.read_text())
-    config["clusters"][0]["cluster"]["server"] = f"https://127.0.0.1:{servers.free_port()}"
+    config["clusters"][0]["cluster"]["server"] = f"https://127.0.0.1:{free_port()}"
     async with addonctl.connect(config, request_timeout=0.2) as cluster:
         with pytest.raises(addonctl.ClusterError, match='the argument "kubeconfig"') as raised:
             await cluster.status()

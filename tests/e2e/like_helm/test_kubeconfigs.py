@@ -18,6 +18,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 import addonctl
 from addonctl.kube.kubeconfig import Access
 from addonctl.kube.proxies import proxy_for
+from addonctl.sandbox.process import free_port
 from tests.support import planes, servers
 from tests.support.proxy import Proxy
 
@@ -215,7 +216,7 @@ def test_no_proxy_takes_networks(monkeypatch, exempt, direct):
 
 def test_an_exempt_network_gets_no_proxy_and_a_netrc_is_not_read(w, monkeypatch):
     (netrc := w.folder / "netrc").write_text("machine 127.0.0.1 login someone password else")
-    variables = {"https_proxy": f"http://127.0.0.1:{servers.free_port()}", "no_proxy": "127.0.0.0/8", "NETRC": netrc}
+    variables = {"https_proxy": f"http://127.0.0.1:{free_port()}", "no_proxy": "127.0.0.0/8", "NETRC": netrc}
     for name, value in variables.items():
         monkeypatch.setenv(name, str(value))
     assert w.call(lambda cluster: cluster.status()).ok

@@ -170,14 +170,13 @@ def rollout(arguments, folder):
         with platform(folder, FIVE, rollout={"stages": stages, "maxInProgress": "10%"}) as found:
             found.join_all(size)
             with shards(found.w, SHARDS) as running:
-                seconds, used = found.until_ready(size), cpu(running)
-                print(f"{size} clusters: installed in {seconds:.0f} s, with {used:.0f} s of CPU", flush=True)
-                install = seconds, used
+                install = measure.Cost(found.until_ready(size), cpu(running))
+                print(f"{size} clusters: installed in {install.seconds:.0f} s, {install.cpu:.0f} s of CPU", flush=True)
                 seconds, record = roll(found, size)
-                rolling = seconds, cpu(running) - used
+                rolling = measure.Cost(seconds, cpu(running) - install.cpu)
                 status, reports = (len(json.dumps(each)) for each in (found.status(), found.reports()))
                 print(
-                    f"  a rollout: {seconds:.1f} s, {rolling[1]:.1f} s of CPU; {megabytes(running)} MB; "
+                    f"  a rollout: {seconds:.1f} s, {rolling.cpu:.1f} s of CPU; {megabytes(running)} MB; "
                     f"bytes of its record {record:,}, of the Fleet's status {status:,}, of all reports {reports:,}",
                     flush=True,
                 )
@@ -186,9 +185,9 @@ def rollout(arguments, folder):
 
 
 def without_resyncs(running, install, rolling):
-    """Resyncs go on meanwhile, for ten times the clusters and ten times as long. Each part is its seconds and CPU."""
+    """Resyncs go on meanwhile, for ten times the clusters and ten times as long."""
     cores = measure.cores([each.process.pid for each in running], REST_SECONDS)
     # On average, half of the clusters are installed during the install.
-    installing, rolled = install[1] - install[0] * cores / 2, rolling[1] - rolling[0] * cores
+    installing, rolled = install.cpu - install.seconds * cores / 2, rolling.cpu - rolling.seconds * cores
     print(f"  at rest: {cores:.3f} cores over {REST_SECONDS} s")
     print(f"  CPU beyond that: {installing:.0f} s for the install, {rolled:.1f} s for the rollout")

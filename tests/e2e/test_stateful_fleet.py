@@ -6,6 +6,9 @@ waits for the controller. Now and then the faults stop, and everything must conv
 `TEST_STEPS` makes the run longer and its seeds random, and `TEST_SEED` repeats a history's choices.
 """
 
+import base64
+import gzip
+import json
 import os
 import random
 import time
@@ -54,6 +57,9 @@ class History:
 
     def cluster(self):
         return self.chance.choice(self.clusters)
+
+    def rollout_record(self, name):
+        return self.w.secret(f"addonctl-rollout.{self.w.name}.fleet.{name}", namespace="addonctl-system")
 
     def put_fleet(self, nowhere=None):
         entries = [
@@ -134,8 +140,7 @@ class History:
         self.process.enter_context(controller(self.w, f"--removal-delay={DELAY}", "--resync=10", show_log=False))
 
     def lose_a_rollout_record(self):
-        name = f"addonctl-rollout.{self.w.name}.fleet.{self.chance.choice(NAMES)}"
-        self.w.api.delete(self.w.secret(name, namespace="addonctl-system"), wait=False)
+        self.w.api.delete(self.rollout_record(self.chance.choice(NAMES)), wait=False)
 
     def user_switches_a_generated_key(self):
         """By command, on the first cluster."""
@@ -273,8 +278,22 @@ class History:
                     if each.get("rollout") == "halted":
                         self.totals["approvals"] += 1
                         self.w.cli("approve", "--fleet", "fleet", each["name"], "--yes")
+                    elif self.waits_for_a_disabled_cluster(each["name"]):
+                        self.totals["revisions that ended a wait"] += 1
+                        self.publish(each["name"])
                 approved = time.monotonic()
             time.sleep(0.8)
+
+    def waits_for_a_disabled_cluster(self, name):
+        """Toggles and Addons have separate watches, so a revision can be given to a cluster that was just disabled.
+
+        By promise 16, that cluster keeps its place until `progressDeadline`, or until there is a new revision.
+        """
+        if name not in NAMES or not (stored := self.w.api.get(self.rollout_record(name))):
+            return False
+        in_progress = json.loads(gzip.decompress(base64.b64decode(stored["data"]["rollout"])))["since"]
+        disabled = (each for each in self.clusters if self.states[each][name] == "disabled")
+        return any(report_of(each.member)["metadata"]["name"] in in_progress for each in disabled)
 
     def difference(self):
         for oracle in self.oracles.values():

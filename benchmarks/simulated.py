@@ -4,8 +4,6 @@ A request's token is the name of its cluster. Each cluster has its own TLS conne
 """
 
 import asyncio
-import base64
-import gzip
 import json
 import multiprocessing
 import re
@@ -18,6 +16,7 @@ from aiohttp import web
 
 from tests.support.api import Api
 from tests.support.proxy import Call, Proxy
+from tests.support.records import decoded, encoded
 
 # A list or watch of a whole cluster: the API's path, and the kind's plural.
 _EVERYWHERE = re.compile(r"(/api/v1|/apis/[^/]+/[^/]+)/([a-z]+)")
@@ -72,9 +71,9 @@ class OneInstall:
         if (answer := await call.forward()).status != 200:
             return answer
         secret = json.loads(answer.body)
-        stored = json.loads(gzip.decompress(base64.b64decode(secret["data"]["inventory"])))
+        stored = decoded(secret["data"]["inventory"])
         stored["controller"][1] = f"{self._platform}.{_cluster_of(call)}"
-        secret["data"]["inventory"] = base64.b64encode(gzip.compress(json.dumps(stored).encode())).decode()
+        secret["data"]["inventory"] = encoded(stored)
         secret["metadata"]["uid"] += _cluster_of(call)
         return web.json_response(secret)
 

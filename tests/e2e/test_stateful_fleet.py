@@ -6,9 +6,6 @@ waits for the controller. Now and then the faults stop, and everything must conv
 `TEST_STEPS` makes the run longer and its seeds random, and `TEST_SEED` repeats a history's choices.
 """
 
-import base64
-import gzip
-import json
 import os
 import random
 import time
@@ -23,6 +20,7 @@ from tests.support.controllers import controller, put
 from tests.support.fleets import over_secrets, report_of, stage, toggle
 from tests.support.hosts import embedded
 from tests.support.oracle import CLASSES, SLOTS, Oracle, shape
+from tests.support.records import decoded
 from tests.support.release_train import ReleaseTrain
 from tests.support.shapes import owned_by, simulated, with_meta
 from tests.support.virtual import virtual_fleet
@@ -57,9 +55,6 @@ class History:
 
     def cluster(self):
         return self.chance.choice(self.clusters)
-
-    def rollout_record(self, name):
-        return self.w.secret(f"addonctl-rollout.{self.w.name}.fleet.{name}", namespace="addonctl-system")
 
     def put_fleet(self, nowhere=None):
         entries = [
@@ -140,7 +135,7 @@ class History:
         self.process.enter_context(controller(self.w, f"--removal-delay={DELAY}", "--resync=10", show_log=False))
 
     def lose_a_rollout_record(self):
-        self.w.api.delete(self.rollout_record(self.chance.choice(NAMES)), wait=False)
+        self.w.api.delete(self.w.rollout_record(self.chance.choice(NAMES)), wait=False)
 
     def user_switches_a_generated_key(self):
         """By command, on the first cluster."""
@@ -289,9 +284,9 @@ class History:
 
         By promise 16, that cluster keeps its place until `progressDeadline`, or until there is a new revision.
         """
-        if name not in NAMES or not (stored := self.w.api.get(self.rollout_record(name))):
+        if name not in NAMES or not (stored := self.w.api.get(self.w.rollout_record(name))):
             return False
-        in_progress = json.loads(gzip.decompress(base64.b64decode(stored["data"]["rollout"])))["since"]
+        in_progress = decoded(stored["data"]["rollout"])["since"]
         disabled = (each for each in self.clusters if self.states[each][name] == "disabled")
         return any(report_of(each.member)["metadata"]["name"] in in_progress for each in disabled)
 

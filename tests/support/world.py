@@ -147,6 +147,9 @@ class World(Shapes):
     def inventory(self, addon="app"):
         return self.secret(f"addonctl.{self.name}.{addon}", namespace="addonctl-system")
 
+    def rollout_record(self, addon="app"):
+        return self.secret(f"addonctl-rollout.{self.name}.fleet.{addon}", namespace="addonctl-system")
+
     def data(self, secret):
         return {key: base64.b64decode(value).decode() for key, value in self.api.get(secret)["data"].items()}
 

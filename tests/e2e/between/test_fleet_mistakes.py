@@ -155,7 +155,7 @@ def test_a_halt_outlasts_the_loss_of_its_record(home, when):
     w = home
     put(w, w.addon(w.config_map(key="good")))
     document = put(w, over_secrets(w, rollout=ONE_BY_ONE))
-    record = w.secret(f"addonctl-rollout.{w.name}.fleet.app", namespace="addonctl-system")
+    record = w.rollout_record()
 
     def stays_halted():
         eventually(

@@ -1,8 +1,6 @@
 """Promise 15: a generated value outlives its field and its object, and those made together change together."""
 
 import base64
-import gzip
-import json
 
 import pytest
 from cryptography import x509
@@ -10,6 +8,7 @@ from cryptography import x509
 from tests.support.api import eventually
 from tests.support.controllers import controller, put, reaches
 from tests.support.fleets import over_secrets, report_of, reported
+from tests.support.records import decoded, encoded
 from tests.support.templates import REMEMBERING, SECRET
 from tests.support.virtual import virtual_fleet
 
@@ -47,9 +46,9 @@ def assert_signed_by_the_bundle(w):
 
 def forget_generated_values(w):
     """As an inventory is that an earlier release has written."""
-    stored = json.loads(gzip.decompress(base64.b64decode(w.api.get(w.inventory())["data"]["inventory"])))
+    stored = decoded(w.api.get(w.inventory())["data"]["inventory"])
     del stored["generated"]
-    data = base64.b64encode(gzip.compress(json.dumps(stored).encode())).decode()
+    data = encoded(stored)
     w.api.patch(w.inventory(), {"data": {"inventory": data}})
 
 

@@ -1,15 +1,12 @@
 """Records that someone copied, or that a later release wrote."""
 
-import base64
-import gzip
-import json
-
 import pytest
 
 from tests.support.api import eventually
 from tests.support.bystanders import arrives, logged
 from tests.support.controllers import controller, put, reaches
 from tests.support.fleets import join, over_secrets, reported
+from tests.support.records import decoded, encoded
 from tests.support.shapes import with_meta
 from tests.support.world import exported
 
@@ -17,11 +14,11 @@ LATER = {"since": ["a later release", 2]}
 
 
 def stored(w):
-    return json.loads(gzip.decompress(base64.b64decode(w.api.get(w.inventory())["data"]["inventory"])))
+    return decoded(w.api.get(w.inventory())["data"]["inventory"])
 
 
 def store(w, inventory):
-    data = base64.b64encode(gzip.compress(json.dumps(inventory).encode())).decode()
+    data = encoded(inventory)
     w.api.patch(w.inventory(), {"data": {"inventory": data}})
 
 

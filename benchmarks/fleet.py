@@ -4,6 +4,7 @@ import json
 import random
 import shutil
 import socket
+import statistics
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
@@ -52,17 +53,32 @@ def at(config, port):
     return config
 
 
-def toggles(w, cluster, lone):
-    """Seconds from the toggle's answered write until the cluster's own server has seen addonctl's first write."""
-    seconds = []
+def first_write(w, cluster, lone, state):
+    """The seconds, and addonctl's requests, from a toggle until the cluster's own server has seen a write."""
+    seen = []
+
+    def has_written():
+        seen.extend(each for each in lone._audit.read() if each.user == "addonctl")
+        return any(each.write for each in seen)
+
+    lone.requests()
+    toggle(w, cluster, state)
+    return measure.until(has_written, 60), [each.write for each in seen].index(True)
+
+
+def toggles(w, cluster, lone, when):
+    """A disable takes much longer than an enable, so each has its own median."""
+    found = {"disabled": [], "enabled": []}
     for state, phase in [("disabled", "removed"), ("enabled", "ready")] * 5:
-        lone.requests()
-        toggle(w, cluster, state)
-        seconds.append(
-            measure.until(lambda: any(each.write and each.user == "addonctl" for each in lone._audit.read()), 60)
-        )
+        found[state].append(first_write(w, cluster, lone, state))
         reported(w, cluster, phase, "app", 120)
-    return f"median {sorted(seconds)[5]:.3f} s, slowest {max(seconds):.3f} s, of {len(seconds)}"
+    for state, results in found.items():
+        seconds, requests = zip(*results, strict=True)
+        print(
+            f"{state} {when}: the first write after {measure.spread(seconds)} s "
+            f"and {statistics.median(requests)} requests",
+            flush=True,
+        )
 
 
 def many_clusters(arguments, folder):
@@ -88,13 +104,12 @@ def many_clusters(arguments, folder):
             failures = sum('"failed"' in line and ".dead" not in line for line in running.log.open())
             print(
                 f"{size} clusters and {DEAD} dead ones: ready {seconds:.0f} s after a start, "
-                f"with {measure.cpu(pid):.0f} s of CPU, and {failures} failed passes on the living\n"
-                f"a toggle is acted on in: {toggles(w, first[0], lone)}",
-                flush=True,
+                f"with {measure.cpu(pid):.0f} s of CPU, and {failures} failed passes on the living"
             )
+            toggles(w, first[0], lone, "as soon as all are ready")
             if size >= 1000:
                 at_rest(pid, shared)
-                print(f"a toggle at rest is acted on in: {toggles(w, first[0], lone)}")
+                toggles(w, first[0], lone, "at rest")
             used, peak = measure.memory(pid), measure.memory(pid, "VmHWM")
             print(
                 f"{used:.0f} MB, at the peak {peak:.0f} MB, against {base:.0f} MB for {len(first)} clusters: "

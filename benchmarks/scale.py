@@ -18,7 +18,7 @@ from tests.support.fleets import join, over_secrets, report_of, stage
 from tests.support.world import World
 
 SERVERS, SHARDS, HANGING = 2, 2, 20
-# One period of the default --resync. By the end of an install, the renewals of watches are spread out.
+# One period of the default --resync. After a quick install, it ends before most watches are first renewed.
 REST_SECONDS = 600
 FIVE = ("generated", "lookup", "plain1", "plain2", "plain3")
 
